@@ -1,0 +1,37 @@
+"""The `greenbump` command. Each subcommand is a module, imported only when it is called."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from runs.errors import UserError
+
+COMMANDS = {
+    "serve": "start the dashboard, a worker and the scheduler",
+    "scan": "list a folder's dependencies with their updates and advisories",
+    "upgrade": "upgrade one package, repair what breaks and prove the result",
+    "triage": "sort every update into accepted, deferred and escalated",
+    "impact": "show which code an upgrade touches",
+    "doctor": "check that this machine can run upgrades",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="greenbump", description="Finishes dependency upgrades.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        if words[:1] == [name]:
+            module = import_module(f"dashboard.cli.{name}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(words)
+    try:
+        return int(args.run(args))
+    except UserError as error:
+        print(f"greenbump: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,65 @@
+"""Where a repository uses a package, and what an upgrade means for those places."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Use:
+    package: str
+    file: str  # Relative to the repository.
+    line: int
+    symbol: str  # The package's own dotted name for it.
+    code: str = ""
+    kind: Literal["import", "call", "reference", "subclass", "assignment"] = "call"
+    guarded: bool = False  # Behind a version test, hasattr, or a try with a fallback.
+
+
+@dataclass(frozen=True)
+class Change:
+    symbol: str
+    kind: Literal["removed", "changed", "deprecated"]
+    detail: str = ""
+    replacements: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Affected:
+    use: Use
+    change: Change
+    tested: bool | None = None  # None when no test has run.
+
+
+@dataclass(frozen=True)
+class Note:
+    """One entry of the release notes."""
+
+    version: str
+    text: str
+    url: str = ""
+    mentions: tuple[str, ...] = ()  # The names in it that the repository uses.
+    breaking: bool = False
+
+
+@dataclass(frozen=True)
+class Impact:
+    package: str
+    old: str
+    new: str
+    uses: int = 0
+    affected: tuple[Affected, ...] = ()
+    notes: tuple[Note, ...] = ()  # Those that mention something we use come first.
+    warnings: tuple[str, ...] = ()
+    gaps: tuple[str, ...] = ()  # What could not be analysed or fetched, and why.
+
+    @property
+    def summary(self) -> str:
+        sites = {(item.use.file, item.use.line) for item in self.affected}
+        files = {file for file, _ in sites}
+        if not sites:
+            return f"No call site uses anything known to be removed, changed or deprecated in {self.package}."
+        subject = f"{len(sites)} call sites in" if len(sites) > 1 else "1 call site in"
+        place = f"{len(files)} files" if len(files) > 1 else "1 file"
+        return (
+            f"{subject} {place} use{'' if len(sites) > 1 else 's'} something removed, changed or deprecated."
+        )
