@@ -1,6 +1,10 @@
+import atexit
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
+import django
 import pytest
 from hypothesis import settings
 
@@ -11,6 +15,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_configure():
+    """Settings make keys and name a database in GREENBUMP_HOME, so that must be ours before they load."""
+    os.environ["GREENBUMP_HOME"] = tempfile.mkdtemp(prefix="greenbump-tests-")
+    atexit.register(shutil.rmtree, os.environ["GREENBUMP_HOME"], ignore_errors=True)
+    os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings.web"
+    django.setup()
+
+
 @pytest.fixture(autouse=True)
 def own_home(tmp_path_factory, monkeypatch):
     """Keeps the developer's data and keys, and every hosted service, out of each test."""
@@ -19,3 +31,4 @@ def own_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GREENBUMP_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("GREENBUMP_SANDBOX", "bubblewrap")
     monkeypatch.setenv("GREENBUMP_OSV_URL", "off")
+    monkeypatch.setenv("GREENBUMP_CHANGELOGS", "off")

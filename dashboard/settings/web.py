@@ -1,0 +1,1 @@
+from dashboard.settings.base import *  # noqa: F403

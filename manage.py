@@ -1,0 +1,8 @@
+#!/usr/bin/env python3
+import os
+
+from django.core.management import execute_from_command_line
+
+if __name__ == "__main__":
+    os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings.web"
+    execute_from_command_line()

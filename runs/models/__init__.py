@@ -1,0 +1,33 @@
+from runs.models.groups import Group, Hold, PullRequest, Update
+from runs.models.installation import Forge, Installation, Registry
+from runs.models.memory import Baseline, Delivery, Lesson, Sighting
+from runs.models.people import AuditEntry, Team, User
+from runs.models.repositories import Advisory, Dependency, Exposure, Repository, Snapshot
+from runs.models.work import Event, Evidence, Job, Run, Spend
+
+__all__ = [
+    "Advisory",
+    "AuditEntry",
+    "Baseline",
+    "Delivery",
+    "Dependency",
+    "Event",
+    "Evidence",
+    "Exposure",
+    "Forge",
+    "Group",
+    "Hold",
+    "Installation",
+    "Job",
+    "Lesson",
+    "PullRequest",
+    "Registry",
+    "Repository",
+    "Run",
+    "Sighting",
+    "Snapshot",
+    "Spend",
+    "Team",
+    "Update",
+    "User",
+]

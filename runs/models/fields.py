@@ -1,0 +1,27 @@
+from typing import Any
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.conf import settings
+from django.db import models
+
+from runs.errors import UserError
+
+
+def _cipher() -> MultiFernet:
+    return MultiFernet([Fernet(key) for key in settings.ENCRYPTION_KEYS])
+
+
+class SecretField(models.TextField[str, str]):
+    """Text that the database only ever sees encrypted."""
+
+    def get_prep_value(self, value: str) -> str:
+        return _cipher().encrypt(value.encode()).decode() if value else ""
+
+    def from_db_value(self, value: str | None, *_: Any) -> str:
+        try:
+            return _cipher().decrypt(value).decode() if value else ""
+        except InvalidToken:
+            message = (
+                "A stored secret was encrypted with another key. Put back the keys file that goes with it."
+            )
+            raise UserError(message) from None
