@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from runs.ecosystems.values import Dependency, Kind, Project, Reading, Release
+from runs.ecosystems.values import Dependency, Details, Kind, Listing, Project, Reading, Release, Request
 
 
 class Versions(Protocol):
@@ -16,6 +16,9 @@ class Versions(Protocol):
     def stable(self, version: str) -> bool: ...
 
     def admits(self, spec: str, version: str) -> bool: ...
+
+    def supports(self, needs: str, runtime: str) -> bool:
+        """Whether a release that `needs` a range of runtimes works on the lowest one that we support."""
 
     def kind(self, old: str, new: str) -> Kind: ...
 
@@ -29,3 +32,17 @@ class Manifests(Protocol):
 
     def lock_command(self, project: Project) -> str | None:
         """What a person runs after an edit."""
+
+
+class Index(Protocol):
+    """Describes a registry's API. It does no I/O, and raises ValueError for a reply that is nonsense."""
+
+    def request(self, registry: str, name: str, dates: bool) -> Request:
+        """`registry` ends in a slash. Without `dates` a cheaper document will do."""
+
+    def parse(self, body: bytes, url: str) -> Listing: ...
+
+    def details_requests(self, registry: str, name: str, release: Release) -> Sequence[Request]:
+        """Tried in order, until one is allowed and answers."""
+
+    def parse_details(self, body: bytes, version: str) -> Details: ...

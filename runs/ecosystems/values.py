@@ -65,7 +65,23 @@ class Release:
     published: datetime | None = None
     runtime: str = ""  # The range of runtime versions that it needs.
     withdrawn: str = ""  # Why it is yanked or deprecated.
-    hashes: tuple[str, ...] = ()
+    hashes: tuple[str, ...] = ()  # Such as "sha256:…", sorted.
+    metadata_url: str = ""
+
+
+@dataclass(frozen=True)
+class Request:
+    url: str
+    accept: str = "application/json"
+
+
+@dataclass(frozen=True)
+class Listing:
+    """All that a registry has of one package."""
+
+    releases: tuple[Release, ...] = ()
+    latest: str | None = None  # No target lies past it.
+    notice: str = ""  # The whole package is deprecated, archived or quarantined.
 
 
 @dataclass(frozen=True)
@@ -107,6 +123,7 @@ class Finding:
     notice: str = ""  # The current release or the whole package is yanked, deprecated or archived.
     advisories: tuple[Advisory, ...] = ()
     error: str = ""  # Why the status is unknown.
+    private: bool = False  # Its name was kept from OSV, so it has no advisories.
 
 
 @dataclass(frozen=True)
