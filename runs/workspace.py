@@ -60,6 +60,7 @@ class Workspace:
     tree: Path
     env: Path
     history: Path | None = None  # A copy of the git directory, for builds that read their version from it.
+    objects: Path | None = None  # The object store that belongs in `history`.
 
     def install(self, argv: Sequence[str], folder: str, tools: Tools, shown: str | None = None) -> Result:
         """Runs with the gateway, the cache and a writable environment."""
@@ -81,7 +82,8 @@ class Workspace:
         return self.site.run(replace(command, services=services), shown)
 
     def _command(self, argv: Sequence[str], folder: str, tools: Tools) -> Command:
-        history = [Mount(self.history, f"{TREE}/.git")] if self.history else []
+        places = {f"{TREE}/.git": self.history, f"{TREE}/.git/objects": self.objects}
+        history = [Mount(source, target) for target, source in places.items() if source]
         return Command(
             argv=tuple(argv),
             cwd=posixpath.normpath(f"{TREE}/{folder}"),
