@@ -1,0 +1,141 @@
+"""Which manifests belong together, and which manager looks after them."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from runs import files
+from runs.ecosystems.javascript import documents, specs, versions
+from runs.ecosystems.javascript.declarations import SECTIONS
+from runs.ecosystems.javascript.documents import Broken, Document, string, table
+from runs.ecosystems.values import Problem
+
+MANIFEST = "package.json"
+PNPM_SETTINGS, YARN_SETTINGS = "pnpm-workspace.yaml", ".yarnrc.yml"
+# Where several are present and the manifest names no manager, the first one counts.
+LOCKFILES = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "npm-shrinkwrap.json": "npm",
+    "package-lock.json": "npm",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+}
+VENDORED = {"node_modules", "bower_components", ".yarn"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    folder: str
+    manager: str
+    manifests: tuple[Document, ...]  # The top one first.
+    settings: tuple[Document, ...]
+    lockfile: str | None
+
+
+def within(folder: str, name: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, name))
+
+
+def folder_of(file: str) -> str:
+    return posixpath.dirname(file) or "."
+
+
+def declared_manager(manifest: Document) -> tuple[str, str]:
+    """The manager that a manifest names, with its version or range."""
+    if stated := string(manifest.data, "packageManager"):
+        name, version = specs.split(stated.lstrip("^"))
+        return name, version.partition("+")[0]
+    stated_for_development = table(manifest.data, "devEngines").get("packageManager")
+    first = (
+        stated_for_development[:1] if isinstance(stated_for_development, list) else [stated_for_development]
+    )
+    return next(((string(row, "name"), string(row, "version").partition("+")[0]) for row in first), ("", ""))
+
+
+def find(root: Path, names: Sequence[str], problems: list[Problem]) -> Iterator[Layout]:
+    present = set(names)
+
+    def load(file: str) -> Document:
+        try:
+            return documents.load(root, file)
+        except Broken as error:
+            problems.append(error.problem)
+            return Document(file)
+
+    paths = [name for name in names if posixpath.basename(name) == MANIFEST]
+    own = sorted(
+        (path for path in paths if VENDORED.isdisjoint(path.split("/"))), key=lambda p: (p.count("/"), p)
+    )
+    waiting = {folder_of(path): load(path) for path in own}
+    for folder in list(waiting):
+        if top := waiting.pop(folder, None):
+            paths = [within(folder, name) for name in (PNPM_SETTINGS, YARN_SETTINGS)]
+            settings = tuple(load(path) for path in paths if path in present)
+            members = [waiting.pop(member) for member in _members(top, settings, waiting)]
+            manager, lockfile = _manager(root, top, present)
+            if members or lockfile or not top.data.keys().isdisjoint([*SECTIONS, "scripts", "overrides"]):
+                yield Layout(folder, manager, (top, *members), settings, lockfile)
+
+
+def _manager(root: Path, top: Document, present: set[str]) -> tuple[str, str | None]:
+    folder = folder_of(top.file)
+    locks = {path: owner for name, owner in LOCKFILES.items() if (path := within(folder, name)) in present}
+    name, version = declared_manager(top)
+    berry_settings = within(folder, YARN_SETTINGS) in present
+    if name not in LOCKFILES.values() or (locks and name not in locks.values()):
+        hinted = "pnpm" if within(folder, PNPM_SETTINGS) in present else "yarn" if berry_settings else "npm"
+        name, version = next(iter(locks.values()), hinted), ""
+    lockfile = next((path for path, owner in locks.items() if owner == name), None)
+    if name != "yarn":
+        return name, lockfile
+    if lockfile and (locked := files.read_text(root, lockfile).strip()):
+        berry = "__metadata" in locked[:1000]
+    else:
+        berry = berry_settings or versions.order(versions.lowest(version) or "")[0] > 1
+    return "yarn-berry" if berry else "yarn", lockfile
+
+
+def _members(top: Document, settings: Sequence[Document], folders: Collection[str]) -> list[str]:
+    listings = [
+        *(document.data.get("packages") for document in settings),
+        top.data.get("workspaces"),
+        table(top.data, "workspaces").get("packages"),
+    ]
+    patterns = next((listing for listing in listings if isinstance(listing, list)), [])
+    return matching(folder_of(top.file), patterns, folders)
+
+
+def matching(base: str, patterns: Sequence[object], folders: Collection[str]) -> list[str]:
+    """The folders below `base` that workspace globs take in."""
+    globs = [
+        (text.startswith("!"), posixpath.normpath(glob).removesuffix(f"/{MANIFEST}").split("/"))
+        for text in patterns
+        if isinstance(text, str)
+        for glob in _expanded(text.removeprefix("!"))
+    ]
+    prefix = "" if base == "." else f"{base}/"
+
+    def taken(folder: str) -> bool:
+        parts = folder.removeprefix(prefix).split("/")
+        return {negated for negated, glob in globs if _matches(glob, parts)} == {False}
+
+    return [folder for folder in folders if folder.startswith(prefix) and taken(folder)] if globs else []
+
+
+def _expanded(glob: str) -> list[str]:
+    braces = re.search(r"\{([^{}]*)\}", glob)
+    return [glob.replace(braces[0], choice, 1) for choice in braces[1].split(",")] if braces else [glob]
+
+
+def _matches(glob: list[str], parts: list[str]) -> bool:
+    reached = {0}  # How many parts the glob so far can have used up.
+    for step in glob:
+        if step == "**":
+            reached = set(range(min(reached, default=len(parts) + 1), len(parts) + 1))
+        else:
+            reached = {n + 1 for n in reached if n < len(parts) and fnmatchcase(parts[n], step)}
+    return len(parts) in reached
