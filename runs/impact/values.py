@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+UseKind = Literal["import", "call", "reference", "subclass", "assignment", "override", "unread"]
+INSTANCE = "()"  # The step in a route from a class or function to what calling it gives.
+
 
 @dataclass(frozen=True)
 class Use:
@@ -11,8 +14,20 @@ class Use:
     line: int
     symbol: str  # The package's own dotted name for it.
     code: str = ""
-    kind: Literal["import", "call", "reference", "subclass", "assignment"] = "call"
+    kind: UseKind = "call"  # "unread" is a file that names the package and could not be parsed.
     guarded: bool = False  # Behind a version test, hasattr, or a try with a fallback.
+    runs: bool = True  # False for annotations and types, which no line tracer sees.
+    conditional: bool = False  # Its line can run without it, as in `lambda: acme.parse()`.
+    certain: bool = True  # False where the name may also stand for something else.
+    route: tuple[str, ...] = ()  # The steps from the import to the symbol.
+    positional: int = 0
+    keywords: tuple[str, ...] = ()
+    unpacked: bool = False  # The call has further arguments that cannot be counted.
+
+    @property
+    def inferred(self) -> bool:
+        """Reached through an instance or a subclass, so perhaps not a name that the package defines."""
+        return INSTANCE in self.route
 
 
 @dataclass(frozen=True)
