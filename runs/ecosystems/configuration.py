@@ -6,6 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
@@ -38,11 +39,18 @@ def read() -> tuple[list[Entry], list[str]]:
 @functools.cache
 def public(ecosystem: str) -> str:
     """The address of the ecosystem's public registry."""
-    from packageurl.contrib import purl2url
-
+    urls = import_module("packageurl.contrib.purl2url")
     if ecosystem == "python":
-        return str(urljoin(purl2url.get_repo_url("pkg:pypi/any"), "/simple/"))
-    return str(urljoin(purl2url.get_download_url("pkg:npm/any@1"), "/"))
+        return str(urljoin(urls.get_repo_url("pkg:pypi/any"), "/simple/"))
+    return str(urljoin(urls.get_download_url("pkg:npm/any@1"), "/"))
+
+
+@functools.cache
+def is_alias(url: str) -> bool:
+    """Whether this is one of the other names of npm's registry, such as Yarn's."""
+    purls = import_module("packageurl.contrib.url2purl")
+    found = url.startswith("http") and purls.url2purl(f"{url.rstrip('/')}/any")
+    return bool(found and found.type == "npm")
 
 
 def _all(values: object, kind: type) -> bool:

@@ -108,7 +108,7 @@ class Registries:
 
     @staticmethod
     def _is_public(url: str, ecosystem: str) -> bool:
-        return origin(url)[1] == origin(configuration.public(ecosystem))[1]
+        return origin(url)[1] == origin(configuration.public(ecosystem))[1] or configuration.is_alias(url)
 
     def authorization(self, url: str) -> str | None:
         """The Authorization header for a request. The longest matching prefix decides."""

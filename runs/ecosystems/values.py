@@ -93,6 +93,7 @@ class Details:
     changelog: str = ""
     requires: Mapping[str, str] = field(default_factory=dict)  # Name to range, peers included.
     install_script: bool = False
+    peers: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,7 @@ class Finding:
     next_major: str | None = None
     offers: tuple[Release, ...] = ()  # Every newer release that could be a target, lowest first.
     held: str = ""  # Why a still newer release is not on offer, such as the runtime that it needs.
+    beyond: str | None = None  # The release that `held` speaks of.
     libyears: float | None = None
     notice: str = ""  # The current release or the whole package is yanked, deprecated or archived.
     advisories: tuple[Advisory, ...] = ()

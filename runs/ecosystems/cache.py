@@ -1,0 +1,79 @@
+"""Parsed replies on disk, shared by every process that has the same home."""
+
+import fcntl
+import hashlib
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import msgspec
+
+from runs.ecosystems.values import Request
+from runs.ecosystems.web import Client, LookupFailed, Reply, host_of
+from runs.home import home
+
+T = TypeVar("T")
+
+FORMAT = "1"  # Raise it when a parser changes what it makes of the same reply.
+PARSING = threading.Lock()  # One large reply in memory at a time.
+MISSING_SECONDS = 900  # The longest that a 404 is believed.
+
+
+class Entry(msgspec.Struct):
+    fetched: float
+    etag: str
+    value: bytes | None  # None where the server has no such thing.
+
+
+class Cache:
+    def __init__(self, client: Client):
+        self._client = client
+        self._folder = home() / "cache" / "lookups"
+        self._folder.mkdir(parents=True, exist_ok=True)
+
+    def get(
+        self, request: Request, parse: Callable[[bytes], T], kind: type[T], max_age: float, tag: str = ""
+    ) -> T | None:
+        """None where the server has no such thing. An entry older than `max_age` is revalidated."""
+        name = hashlib.sha256("\n".join([FORMAT, request.url, request.accept, tag]).encode()).hexdigest()
+        with os.fdopen(os.open(self._folder / name, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)  # Whoever comes second waits for the first one's answer.
+            entry, value = _load(file.read(), kind)
+            if entry and 0 <= time.time() - entry.fetched < (
+                max_age if value else min(max_age, MISSING_SECONDS)
+            ):
+                return value
+            headers = {"Accept": request.accept} | (
+                {"If-None-Match": entry.etag} if entry and value and entry.etag else {}
+            )
+            reply = self._client.fetch(request.url, headers)
+            if reply.status != 304 or not value:
+                value = None if reply.status == 404 else parsed(reply, parse, request.url)
+            etag = entry.etag if entry and reply.status == 304 else reply.etag
+            file.seek(0)
+            file.truncate()
+            file.write(
+                msgspec.msgpack.encode(
+                    Entry(time.time(), etag, msgspec.msgpack.encode(value) if value else None)
+                )
+            )
+            return value
+
+
+def parsed(reply: Reply, parse: Callable[[bytes], T], url: str) -> T:
+    try:
+        with PARSING, reply.body:
+            return parse(reply.body.read())
+    except (ValueError, TypeError, AttributeError, RecursionError, msgspec.MsgspecError):
+        raise LookupFailed(f"{host_of(url)} answered nonsense. Check its address, or try later.") from None
+
+
+def _load(data: bytes, kind: type[T]) -> tuple[Entry | None, T | None]:
+    """A file that is new, or that a crash cut short, is a miss."""
+    try:
+        entry = msgspec.msgpack.decode(data, type=Entry)
+        return entry, None if entry.value is None else msgspec.msgpack.decode(entry.value, type=kind)
+    except msgspec.MsgspecError:
+        return None, None
