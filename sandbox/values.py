@@ -97,3 +97,6 @@ class Sandbox(Protocol):
 
     def unenforced(self) -> list[str]:
         """A sentence for each limit that this back end cannot hold on this machine."""
+
+    def remove_orphans(self) -> int:
+        """Removes the sandboxes that dead workers of this home left behind, and counts them."""

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+from sandbox.bubblewrap import Bubblewrap
+from sandbox.values import Sandbox, SandboxError
+
+
+def open_sandbox(home: Path, name: str | None = None) -> Sandbox:
+    """The named back end, else Docker if it answers, else bubblewrap. There is no unsandboxed mode."""
+    name = (name or os.environ.get("GREENBUMP_SANDBOX", "")).strip().lower()
+    if name not in ("", "docker", "bubblewrap"):
+        raise SandboxError(
+            f"There is no sandbox called {name!r}. Set GREENBUMP_SANDBOX to docker or bubblewrap."
+        )
+    if name != "bubblewrap":
+        from sandbox.docker.engine import Docker  # The SDK is slow to import.
+
+        try:
+            return Docker(home)
+        except SandboxError:
+            if name:
+                raise
+    bubblewrap = Bubblewrap(home)
+    bubblewrap.check()
+    return bubblewrap
