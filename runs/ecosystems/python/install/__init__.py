@@ -1,0 +1,1 @@
+"""Locks and installs Python projects, always inside a sandbox. `installer` is the way in."""

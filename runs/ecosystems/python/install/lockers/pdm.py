@@ -1,0 +1,57 @@
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from runs.ecosystems.python.install.job import VENV, Job, script
+from runs.ecosystems.python.install.lockers import programs
+from runs.ecosystems.python.install.lockers.programs import Step
+from runs.ecosystems.python.text import strings, table, tables
+from runs.workspace import CACHE, Tools
+
+LOCKFILE = "pdm.lock"
+PDM = f"{programs.BIN}/pdm"
+WRITERS = {"4.4.1": ">=2.12,<2.16", "4.4.2": ">=2.16,<2.17", "4.5.0": ">=2.17,<2.27"}
+
+
+def relock(job: Job, versions: Mapping[str, str]) -> list[str]:
+    before, tools = _format(job), _program(job)
+    line, shown = script(job.venv(), [PDM, "lock", "--update-reuse"]), "pdm lock --update-reuse"
+    pins = [programs.requirement(*pin) for pin in programs.exact_pins(job, LOCKFILE, versions)]
+
+    def pin(document: dict[str, Any]) -> None:
+        document.setdefault("project", {}).setdefault("dependencies", []).extend(pins)
+
+    with programs.amended(job, pin):
+        job.run(line, f"relock {LOCKFILE}", shown, tools)
+    job.run(line, f"relock {LOCKFILE}", shown, tools)
+    return programs.format_note(LOCKFILE, before, _format(job))
+
+
+def sync(job: Job) -> Step:
+    selection = job.setup.selection
+    locked = strings(table(job.toml(LOCKFILE), "metadata").get("groups"))
+    groups = [name for name in (*selection.extras, *selection.groups) if name in locked]
+    options = ["sync", *(f"--group={name}" for name in groups), *["--no-self"] * (not selection.editable)]
+    shown = f"pdm lock --check && {shlex.join(['pdm', *options])}"
+    return Step(script([PDM, "lock", "--check"], [PDM, *options]), shown, _program(job))
+
+
+def _format(job: Job) -> str:
+    found = re.search(r'(?m)^lock_version = "(.*)"', job.text(LOCKFILE))
+    return found[1] if found else ""
+
+
+def _program(job: Job) -> Tools:
+    env = {
+        "VIRTUAL_ENV": VENV,
+        "PDM_PYTHON": f"{VENV}/bin/python",
+        "PDM_CACHE_DIR": f"{CACHE}/pdm",
+        "PDM_CHECK_UPDATE": "false",
+        "PDM_NON_INTERACTIVE": "1",
+    }
+    if not any(
+        source.get("name") == "pypi" for source in tables(table(job.toml(), "tool", "pdm").get("source"))
+    ):
+        env["PDM_PYPI_URL"] = job.space.site.registries.default("python")
+    return programs.program(job, "pdm", [WRITERS.get(_format(job), ""), ""]) | Tools(env)

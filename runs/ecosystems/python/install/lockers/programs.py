@@ -1,0 +1,128 @@
+"""What the managers' modules share: getting their programs, and pinning for the length of a lock."""
+
+import posixpath
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+import tomlkit
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from runs.ecosystems import managers
+from runs.ecosystems.installing import InstallError, Outage
+from runs.ecosystems.python import versions
+from runs.ecosystems.python.install import interpreters, releases
+from runs.ecosystems.python.install.job import UV, Job, script, uv_tools
+from runs.ecosystems.python.locks import Locked, read_lock
+from runs.ecosystems.python.text import Broken
+from runs.workspace import CACHE, Tools
+from sandbox.values import Runtime
+
+BIN = f"{managers.MANAGER}/bin"
+
+
+@dataclass(frozen=True)
+class Step:
+    line: str
+    shown: str
+    tools: Tools
+
+
+def program(job: Job, name: str, ranges: Sequence[str], runtime: Runtime | None = None) -> Tools:
+    """A manager in the first of `ranges` that the registry serves, as `BIN/name`."""
+    runtime = runtime or _settled_python(job)
+    site = job.space.site
+    index = {"UV_DEFAULT_INDEX": site.registries.default("python"), "UV_NO_CACHE": "1"}
+    tools = uv_tools(runtime, job.setup.plan.image) | Tools(index)
+    for spec in dict.fromkeys(ranges):
+        try:
+            requirement = f"{name}{SpecifierSet(spec)}"
+        except InvalidSpecifier:
+            raise InstallError(
+                f"The project asks for {name} {spec!r}, which is no range. Correct it."
+            ) from None
+        create = [UV, "venv", "--quiet", "--python", runtime.executable, "."]
+        fill = [
+            UV,
+            "pip",
+            "install",
+            "--quiet",
+            "--compile-bytecode",
+            "--python",
+            managers.MANAGER,
+            requirement,
+        ]
+        try:
+            mount = managers.provide(site, requirement, ["sh", "-c", script(create, fill)], tools)
+        except Outage as error:
+            if spec == ranges[-1] or "No solution found" not in error.output:
+                raise
+        else:
+            break
+    return Tools(mounts=(mount, *runtime.mounts))
+
+
+def _settled_python(job: Job) -> Runtime:
+    """The one that both old and new releases of a manager are likeliest to run on."""
+    at_hand = interpreters.usable(job.space, job.setup.plan, ()) or [job.setup.runtime]
+    return min(at_hand, key=lambda runtime: abs(interpreters.minor(runtime.version)[1] - 11))
+
+
+def pip_settings(job: Job) -> dict[str, str]:
+    """For the managers that are built on pip."""
+    indexes = job.indexes()
+    urls = " ".join(indexes.values()).split()
+    return {
+        "PIP_INDEX_URL": indexes["UV_DEFAULT_INDEX"],
+        "PIP_EXTRA_INDEX_URL": indexes.get("UV_INDEX", ""),
+        "PIP_TRUSTED_HOST": " ".join(urlsplit(url).netloc for url in urls if url.startswith("http:")),
+        "PIP_CACHE_DIR": f"{CACHE}/pip",
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    }
+
+
+def entries(job: Job, lockfile: str) -> list[Locked]:
+    try:
+        return read_lock(job.space.tree, job.path(lockfile))
+    except FileNotFoundError:
+        return []
+    except Broken as error:
+        raise InstallError(f"{job.path(lockfile)}:{error.line}: {error}") from None
+
+
+def exact_pins(job: Job, lockfile: str, wanted: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
+    """Name, version and lowest Python of each pin.
+
+    Where the lockfile has several versions for several Pythons, a pin binds only those that it runs on.
+    """
+    locked = [(entry.name, entry.version) for entry in entries(job, lockfile)]
+    declared = {d.name for d in job.project().dependencies if posixpath.basename(d.file) == "pyproject.toml"}
+    for name, version in wanted.items():
+        count = len({pair for pair in locked if pair[0] == name})
+        needs = releases.release(job, name, version).runtime if count > 1 else ""
+        if count or name in declared:
+            yield name, version, (versions.lowest_runtime(needs) if needs else None) or ""
+
+
+def requirement(name: str, version: str, python: str) -> str:
+    return f"{name}=={version}" + (f"; python_full_version >= '{python}'" if python else "")
+
+
+@contextmanager
+def amended(job: Job, amend: Callable[[Any], None]) -> Iterator[None]:
+    """pyproject.toml with a change that is taken back. These managers know no other way to name a version."""
+    name = job.path("pyproject.toml")
+    with job.preserving([name]):
+        document = tomlkit.parse(job.text("pyproject.toml")).unwrap()
+        amend(document)
+        job.write({name: tomlkit.dumps(document).encode()})
+        yield
+
+
+def format_note(lockfile: str, old: object, new: object) -> list[str]:
+    changed = old != new
+    return [
+        f"{lockfile} moves from format {old} to {new}, as no manager for the old one could be had."
+    ] * changed

@@ -1,0 +1,43 @@
+"""What the registry says about the releases that a relock involves."""
+
+from datetime import datetime
+
+from packaging.version import Version
+
+from runs.ecosystems.installing import InstallError, Outage
+from runs.ecosystems.lookup import Lookup, LookupFailed
+from runs.ecosystems.python import versions
+from runs.ecosystems.python.install.job import Job
+from runs.ecosystems.values import Dependency, Release
+
+FRESH_SECONDS = 300
+
+
+def listed(job: Job, name: str) -> tuple[Release, ...]:
+    project = job.setup.project
+    known = (dependency for dependency in project.dependencies if dependency.name == name)
+    registries = tuple(dict.fromkeys(url for d in project.dependencies for url in d.registries))
+    dependency = next(known, Dependency("python", name, "", project.folder, registries=registries))
+    try:
+        return Lookup(job.space.site.registries, max_age=FRESH_SECONDS).releases(dependency)
+    except LookupFailed as error:
+        raise Outage(str(error)) from error
+
+
+def release(job: Job, name: str, version: str) -> Release:
+    for found in listed(job, name):
+        if versions.key(found.version) == versions.key(version):
+            return found
+    raise InstallError(f"The registry has no {name} {version}. Name a release that it lists.")
+
+
+def last_before(job: Job, name: str, version: str, cutoff: datetime) -> str | None:
+    """The highest release up to `version` that is not known to be younger than the cut-off."""
+    try:
+        found = [r for r in listed(job, name) if Version(r.version) <= Version(version)]
+    except Outage:
+        return version
+    if not found or not found[-1].published or found[-1].published <= cutoff:
+        return version
+    fit = (r for r in reversed(found) if versions.stable(r.version) and not r.withdrawn)
+    return next((r.version for r in fit if r.published and r.published <= cutoff), None)
