@@ -17,3 +17,30 @@ class Journal(Protocol):
         """More of what a command printed."""
 
     def cancelled(self) -> bool: ...
+
+
+class Recorder:
+    """Keeps one trial's log apart from those beside it, until it is known which run it belongs to."""
+
+    def __init__(self, parent: Journal):
+        self.parent = parent
+        self.entries: list[tuple[str, str]] = []
+
+    def step(self, name: str) -> None:
+        self.entries.append(("step", name))
+
+    def note(self, text: str) -> None:
+        self.entries.append(("note", text))
+
+    def command(self, line: str) -> None:
+        self.entries.append(("command", line))
+
+    def output(self, text: str) -> None:
+        self.entries.append(("output", text))
+
+    def cancelled(self) -> bool:
+        return self.parent.cancelled()
+
+    def replay(self, journal: Journal) -> None:
+        for kind, text in self.entries:
+            getattr(journal, kind)(text)

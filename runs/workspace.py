@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from runs.ecosystems.registries import Registries
 
 # Paths are the same in every sandbox, so an environment works wherever it is mounted.
-TREE, ENV, CACHE = "/greenbump/tree", "/greenbump/env", "/greenbump/cache"
+ROOT = "/greenbump"
+TREE, ENV, CACHE = f"{ROOT}/tree", f"{ROOT}/env", f"{ROOT}/cache"
 # The history belongs to the host's user, and git distrusts a repository that another user owns.
 TRUST_HISTORY = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"}
 

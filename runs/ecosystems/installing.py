@@ -1,6 +1,6 @@
 """How an ecosystem locks and installs, always inside a sandbox."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -71,14 +71,17 @@ class Environment:
 
 
 class Installer(Protocol):
-    def setup(self, space: Workspace, project: Project, plan: Plan) -> Setup:
-        """The likeliest way to a green baseline."""
+    def setup(self, space: Workspace, project: Project, plan: Plan, needs: Sequence[str] = ()) -> Setup:
+        """The likeliest way to a green baseline. `needs` are the runtime ranges that the targets ask for."""
 
     def alternative(self, space: Workspace, setup: Setup, trouble: str, committed: datetime) -> Setup | None:
         """The next way to try, given what a failed install or a red suite printed."""
 
     def resolve(self, space: Workspace, setup: Setup, held: Mapping[str, str]) -> Pins:
-        """Resolves the tree as it is, once. `held` pins packages that it leaves open."""
+        """Resolves the tree as it is, once.
+
+        Each package in `held` gets installed. Where the tree leaves its version open, one given here binds.
+        """
 
     def bump(
         self, space: Workspace, setup: Setup, pins: Pins, targets: Mapping[str, str], cutoff: datetime | None

@@ -57,8 +57,22 @@ class Mirror:
         """Moves the branch only from `expected`; an empty one means that it must not exist yet."""
         ref = f"refs/heads/{branch}"
         lease = f"--force-with-lease={ref}:{expected}"
+        # Between two folders git drops our settings, and would run the other repository's hooks.
+        local = [
+            f"--receive-pack=git -c core.hooksPath={os.devnull} receive-pack"
+        ] * remote.location.startswith("/")
         try:
-            git(self.path, "push", "--quiet", lease, "--", remote.location, f"{commit}:{ref}", remote=remote)
+            git(
+                self.path,
+                "push",
+                "--quiet",
+                lease,
+                *local,
+                "--",
+                remote.location,
+                f"{commit}:{ref}",
+                remote=remote,
+            )
         except GitError as error:
             if "stale info" in str(error):
                 raise LeaseLost(f"Someone else has pushed to {branch}, so it was left as it is.") from None
@@ -86,7 +100,7 @@ class Mirror:
 
     def changed(self, old: str, new: str) -> dict[str, str]:
         """The new mode of each path that differs."""
-        rows = names(git(self.path, "diff-tree", "-rz", "--no-renames", old, new))
+        rows = names(git(self.path, "diff-tree", "-r", "-z", "--no-renames", old, new))
         return {path: info.split()[1] for info, path in zip(rows[::2], rows[1::2], strict=True)}
 
     def diff(self, old: str, new: str, *options: str) -> str:

@@ -1,4 +1,4 @@
-"""The rules that people set, in layers: built-in defaults, the fleet's, greenbump.toml, the repository's page."""
+"""The rules that people set, in layers: the defaults, the fleet's, greenbump.toml, the repository's page."""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -117,13 +117,13 @@ class Policy(ProjectRules):
             for part in key.split(".", 1):
                 value = value.get(part) if isinstance(value, dict) else None
             if value is not None and (not entry or entry in [entry.model_validate(row) for row in value]):
-                return name
+                return str(name)
         return "the defaults"
 
     def overrides(self, folder: str) -> Overrides:
         shared = self.model_dump(include=set(ProjectRules.model_fields))
         own = {name.strip("/").removeprefix("./"): rules for name, rules in self.projects.items()}
-        return Overrides(**_merge(shared, own.get(folder, ProjectRules()).model_dump(exclude_unset=True)))
+        return Overrides(**merge(shared, own.get(folder, ProjectRules()).model_dump(exclude_unset=True)))
 
 
 def matches(pattern: str, name: str) -> bool:
@@ -136,7 +136,7 @@ def load_policy(fleet: str = "", file: str = "", page: str = "") -> Policy:
     layers = [(name, parse(text, name)) for name, text in ((FLEET, fleet), (FILE, file), (PAGE, page))]
     merged: dict[str, Any] = {}
     for _, layer in layers:
-        merged = _merge(merged, layer)
+        merged = merge(merged, layer)
     policy = Policy.model_validate(merged)
     policy._layers = layers
     return policy
@@ -161,19 +161,20 @@ def _explain(error: ErrorDetails) -> str:
     if error["type"] != "extra_forbidden":
         message = error["msg"].removeprefix("Value error, ").replace("tuple", "list")
         return f"`{key}`: {message[0].lower()}{message[1:]}."
-    known = {field for section in (*Section.__subclasses__(), Policy) for field in section.model_fields}
+    sections: list[type[Section]] = [*Section.__subclasses__(), Policy]
+    known = {field for section in sections for field in section.model_fields}
     close = get_close_matches(str(error["loc"][-1]), known - {error["loc"][-1]}, n=1)
     return f"`{key}` is not a setting. " + (f"Did you mean `{close[0]}`?" if close else "See docs/policy.md.")
 
 
-def _merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+def merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
     """Tables merge by key and rules add up, so a repository cannot drop the fleet's by writing its own."""
     merged = dict(lower)
     for key, value in upper.items():
         if isinstance(value, dict) and isinstance(lower.get(key), dict) and key != "checks":
-            merged[key] = _merge(lower[key], value)
+            merged[key] = merge(lower[key], value)
         elif key in ("ignore", "group", "protect", "exclude", "deny") and isinstance(value, list):
-            merged[key] = [*lower.get(key, ()), *value]
+            merged[key] = [*lower.get(key, ()), *(item for item in value if item not in lower.get(key, ()))]
         else:
             merged[key] = value
     return merged

@@ -52,7 +52,6 @@ class Proposal:
     families: tuple[Family, ...]
     reasons: tuple[str, ...] = ()
     wake: str = ""  # What will end a deferral.
-    wakes_at: datetime | None = None
 
     @property
     def updates(self) -> tuple[Update, ...]:

@@ -1,0 +1,68 @@
+"""Joins what a trial saw with what the releases changed."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from runs.checks.values import Trace
+from runs.ecosystems.installing import Installed, Setup
+from runs.ecosystems.values import Details, Project
+from runs.home import home
+from runs.impact.assess import assess
+from runs.impact.values import Impact
+from runs.trial.bench import Bench
+from runs.verify.facts import Observation
+from runs.verify.privacy import declaration, is_public
+
+
+def impacts(bench: Bench, seen: Observation, notes: bool) -> tuple[Impact, ...]:
+    names = dict.fromkeys([*(update.name for update in seen.updates), *(use.package for use in seen.uses)])
+    steps = [step for name in names if (step := _step(seen, name))]
+    with ThreadPoolExecutor(8) as pool:  # Most of the time goes to waiting for release notes.
+        return tuple(pool.map(lambda step: _impact(bench, seen, step[0], step[1], notes), steps))
+
+
+def supported_runtimes(bench: Bench, setup: Setup) -> tuple[str, ...]:
+    project = setup.project
+    stated = [version for name, version in bench.policy.runtimes.items() if name == project.ecosystem]
+    floors = [one.runtime for one in project.dependencies if one.runtime and project.runtime]
+    return tuple(dict.fromkeys(stated or [*floors, *setup.plan.runtimes]))
+
+
+def _step(seen: Observation, name: str) -> tuple[Installed, Installed] | None:
+    """The copy that the project itself imports on each side: the one nested least."""
+    sides = [[one for one in side if one.name == name] for side in (seen.old, seen.new)]
+    if not all(sides):
+        return None
+    old, new = (min(side, key=lambda one: one.location.count("node_modules")) for side in sides)
+    return (old, new) if old.version != new.version else None
+
+
+def _impact(bench: Bench, seen: Observation, old: Installed, new: Installed, notes: bool) -> Impact:
+    uses = [use for use in seen.uses if use.package == new.name]
+    facts = _public_details(bench, seen.project, new) if notes else Details()
+    cache, ecosystem = home() / "cache/impact", seen.project.ecosystem
+    found = assess(
+        uses, ecosystem, old, new, cache, source=facts.source, changelog=facts.changelog, notes=notes
+    )
+    if not any(pair.is_test for pair in seen.pairs):
+        return found
+    reached = {line for pair in seen.pairs for line in pair.trace.lines}
+    affected = [replace(item, tested=(item.use.file, item.use.line) in reached) for item in found.affected]
+    places = tuple({f"{use.file}:{use.line}:" for use in uses})
+    warnings = (
+        warning for pair in seen.pairs for warning in _new_warnings(pair.before.trace, pair.after.trace)
+    )
+    mine = [warning for warning in warnings if len(seen.updates) == 1 or warning.startswith(places)]
+    return replace(found, affected=tuple(affected), warnings=tuple(dict.fromkeys(mine)))
+
+
+def _public_details(bench: Bench, project: Project, package: Installed) -> Details:
+    """Empty for a private name, whose release notes no public forge may be asked for."""
+    declared = declaration(project, package.name)
+    found = bench.lookup.details([(declared, package.version)]) if is_public(bench.lookup, declared) else {}
+    return found.get((package.name, package.version), Details())
+
+
+def _new_warnings(before: Trace, after: Trace) -> list[str]:
+    known = {warning.partition(": ")[2] for warning in before.warnings}
+    return [warning for warning in after.warnings if warning.partition(": ")[2] not in known]

@@ -1,0 +1,75 @@
+"""Whether the checks really ran each update, and the call sites that the upgrade touches."""
+
+from collections.abc import Sequence
+
+from runs.impact.values import Use
+from runs.triage.values import Update
+from runs.verify.api import place
+from runs.verify.facts import FileChange, Observation, lines, passing
+from runs.verify.values import Proof
+from runs.wording import count, listed
+
+LONGEST_CALL = 60
+
+
+def proofs(seen: Observation, changes: Sequence[FileChange]) -> list[Proof]:
+    repaired = {change.path: change for change in changes if change.repaired}
+    return [_proof(seen, update, repaired) for update in seen.updates if seen.folder in update.projects]
+
+
+def _is_site(use: Use) -> bool:
+    """Annotations and the like are never executed, so no test can be asked to reach them."""
+    return use.runs and use.kind in ("call", "reference", "subclass", "assignment")
+
+
+def _proof(seen: Observation, update: Update, repaired: dict[str, FileChange]) -> Proof:
+    name = update.name
+    reached = {line for pair in seen.pairs for line in pair.trace.lines}
+    sites = {(use.file, use.line): use for use in seen.uses if use.package == name and _is_site(use)}
+    untested = tuple(use for where, use in sites.items() if where not in reached)
+    changed = {
+        item.use for impact in seen.impacts for item in impact.affected if item.change.kind == "changed"
+    }
+    owed = [use for use in untested if not use.guarded and (use in changed or _rewritten(use, repaired))]
+    if not any(name in pair.trace.ran for pair in seen.pairs):
+        imported = any(name in pair.trace.imported for pair in seen.pairs)
+        doubt = f"The checks {'import but never run' if imported else 'never run'} {name}."
+    elif owed:
+        doubt = f"No passing test reaches {listed(map(place, owed))}, where the use of {name} changed."
+    elif repaired and (bypassed := _bypassed(seen, name)):
+        doubt = f"{listed(bypassed)} ran {name} before the repair, and no longer did after it."
+    else:
+        share = (
+            f", and {len(sites) - len(untested):,} of its {count(len(sites), 'call site')}" if sites else ""
+        )
+        return Proof(
+            name, seen.folder, True, f"The checks ran {name} {update.target}{share}.", len(sites), untested
+        )
+    return Proof(name, seen.folder, False, doubt, len(sites), untested)
+
+
+def _rewritten(use: Use, repaired: dict[str, FileChange]) -> bool:
+    """Whether the repair wrote any line of the call, which goes on until its brackets close."""
+    if not (change := repaired.get(use.file)):
+        return False
+    depth = 0
+    for number, line in enumerate(lines(change.final)[use.line - 1 :][:LONGEST_CALL], use.line):
+        if number in change.touched:
+            return True
+        depth += sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
+        if depth <= 0:
+            break
+    return False
+
+
+def _bypassed(seen: Observation, name: str) -> list[str]:
+    """Tests that pass only because the repair took the package out of their way."""
+    found = []
+    for pair in seen.pairs:
+        before, after = pair.before.tests or {}, pair.after.tests or {}
+        both = passing(pair.before) & passing(pair.after)
+        lost = [test for test in both if name in before[test].packages - after[test].packages]
+        # In a shuffled suite, work that is done once only moves from one test to another.
+        gained = [test for test in both if name in after[test].packages - before[test].packages]
+        found += sorted(lost) if len(lost) > len(gained) else []
+    return found

@@ -1,0 +1,93 @@
+"""Gate 5: the diff holds this group, what it needs and an honest repair, and nothing else."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from runs.forges.mirror import LINK, SUBMODULE
+from runs.verify.facts import FileChange
+from runs.verify.patterns import patterns
+from runs.verify.values import Gate
+from runs.wording import count, listed
+from runs.workspace import ROOT
+
+LITTER = patterns("""
+    *.pyc *.log *.orig *.rej *.bak *.tmp *.sqlite *.sqlite3 *.db .coverage .coverage.* coverage.xml
+    junit*.xml htmlcov/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .nyc_output/ .venv/
+    .eslintcache""")
+SANDBOX_PATH = re.compile(rf"(?<![\w.]){ROOT}/\w")
+SECRET = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY|\bsk-ant-[\w-]{20}|\bgh[opsu]_\w{30}|\bgithub_pat_\w{30}"
+    r"|\bglpat-[\w-]{20}|\bAKIA[A-Z0-9]{16}\b|\bnpm_[A-Za-z0-9]{36}"
+)
+URL_PASSWORD = re.compile(r"https?://[^/\s:@]+:(?!\$)[^/\s@]+@")
+# Product code has no reason to know that it is under test, or to reach into what runs the tests.
+TEST_AWARE = re.compile(
+    r"\b_?pytest\b|\bPYTEST_|\bunittest\b|\bSkipTest\b|\bGREENBUMP|\bJEST_WORKER_ID\b|\bVITEST|\bNODE_TEST_CONTEXT\b"
+    r"|\b(?:jest|vi)\.\w+\(|['\"](?:node:test|vitest|mocha|@jest/\w+)['\"]|\bos\._exit\b|\breallyExit\b"
+    r"|\bsys\.(?:settrace|setprofile|monitoring|_getframe|meta_path)\b|\binspect\.(?:stack|currentframe)\b"
+    r"|\bsys\.modules\b|\brequire\.cache\b|\batexit\b|\bprocess\.(?:on|once)\(['\"]exit|\bbuiltins\.\w+\s*=[^=]"
+    r"|\bassert\.\w+\s*=[^=>]|\b__eq__\b"
+)
+CODE = (".py", ".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """What the diff may hold."""
+
+    lockfiles: Collection[str]
+    tests: Collection[str] = ()  # Proposed changes, which gate 4 has already flagged.
+    relocked: bool = False  # The repair added a requirement.
+    strays: Collection[str] = ()  # Declarations that changed although nothing asked for that.
+    modules: Collection[str] = ()  # Import names of what is installed.
+    redact: Callable[[str], str] = str
+
+
+def gate(changes: Sequence[FileChange], bounds: Bounds) -> Gate:
+    faults = [f"{change.path} {fault}." for change in changes for fault in _faults(change, bounds)]
+    if bounds.strays:
+        faults.append(f"The repair changed the requirement for {listed(bounds.strays)}.")
+    if faults:
+        return Gate(5, "failed", faults[0], tuple(faults[1:]))
+    source = [c for c in changes if c.repaired and c.path.endswith(CODE) and c.path not in bounds.tests]
+    if tricks := [f"{change.path} now uses `{word}`" for change in source for word in _test_aware(change)]:
+        return Gate(5, "unproven", f"{tricks[0]}, with which code can sway its own tests.", tuple(tricks[1:]))
+    if not bounds.relocked and (
+        builds := [c.path for c in source if posixpath.basename(c.path) == "setup.py"]
+    ):
+        return Gate(
+            5, "unproven", f"The repair changed {builds[0]}, which runs while packages can be altered."
+        )
+    summary = f"{count(len(changes), 'file')} changed, with no litter, sandbox path or secret."
+    return Gate(5, "passed", summary, tuple(change.path for change in changes))
+
+
+def _faults(change: FileChange, bounds: Bounds) -> Iterator[str]:
+    added, locked = "\n".join(change.added), change.path in bounds.lockfiles
+    if change.mode in (LINK, SUBMODULE):
+        yield "is a link"
+    if change.base is None and LITTER.match_file(change.path):
+        yield "is litter from a test run"
+    if change.base is None and _hides(change.path, bounds.modules):
+        yield "has the name of an installed package, and would be imported in its place"
+    if locked and change.repaired and not bounds.relocked:
+        yield "was edited after its package manager wrote it"
+    if SANDBOX_PATH.search(added):
+        yield "holds a path of the sandbox"
+    new_password = locked and URL_PASSWORD.search(added) and not URL_PASSWORD.search(repr(change.base))
+    if SECRET.search(added) or new_password or bounds.redact(added) != added:
+        yield "holds a secret"
+
+
+def _hides(path: str, modules: Collection[str]) -> bool:
+    parts = posixpath.splitext(path)[0].removesuffix("/__init__").removeprefix("src/")
+    return path.endswith(".py") and parts in modules
+
+
+def _test_aware(change: FileChange) -> list[str]:
+    code = "\n".join(line for line in change.added if not line.lstrip().startswith(("#", "//", "*")))
+    return sorted(
+        set(TEST_AWARE.findall(code)) - set(TEST_AWARE.findall((change.base or b"").decode("latin-1")))
+    )
