@@ -14,8 +14,8 @@ def _cipher() -> MultiFernet:
 class SecretField(models.TextField[str, str]):
     """Text that the database only ever sees encrypted."""
 
-    def get_prep_value(self, value: str) -> str:
-        return _cipher().encrypt(value.encode()).decode() if value else ""
+    def get_prep_value(self, value: object) -> str:
+        return _cipher().encrypt(str(value).encode()).decode() if value else ""
 
     def from_db_value(self, value: str | None, *_: Any) -> str:
         try:

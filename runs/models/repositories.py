@@ -42,6 +42,7 @@ class Repository(Health):
     full_name = models.CharField(max_length=300, blank=True)  # On the forge.
     branch = models.CharField(max_length=250, blank=True)  # Empty for the remote's default.
     team = models.ForeignKey(Team, models.SET_NULL, null=True, blank=True, related_name="repositories")
+    scheduled = models.BooleanField(default=True)  # False for one that only the command line has used.
     policy = models.TextField(blank=True)
     policy_file = models.TextField(blank=True)  # greenbump.toml as last read from the base branch.
     bot_policy = models.JSONField(default=dict, blank=True)  # On offer for import: file, policy, left_out.
@@ -50,6 +51,7 @@ class Repository(Health):
 
     commit = models.CharField(max_length=64, blank=True)
     scanned_at = models.DateTimeField(null=True, blank=True)
+    scan_tried_at = models.DateTimeField(null=True, blank=True)
     scan_error = models.TextField(blank=True)
     audit_error = models.TextField(blank=True)
     problems = models.JSONField(default=list, blank=True)  # Each has file, line and message.
@@ -97,6 +99,7 @@ class Dependency(models.Model):
     via = models.TextField(blank=True)
     status = models.CharField(max_length=20)
     current = models.TextField(blank=True)
+    base = models.TextField(blank=True)  # With no `current`, the highest release that the range admits.
     target = models.TextField(blank=True)
     kind = models.CharField(max_length=10, blank=True)
     patch = models.TextField(blank=True)

@@ -1,0 +1,124 @@
+"""Connected forges, and where a repository's git data comes from and goes to."""
+
+import hashlib
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import cast
+
+from runs.errors import UserError
+from runs.forges import values
+from runs.forges.git import GitError, Remote, git, text
+from runs.forges.mirror import Mirror
+from runs.home import home
+from runs.models import AuditEntry, Forge, Repository, User
+from runs.pipeline.access import require_admin
+
+
+def connect_forge(
+    user: User | None, kind: str, url: str, *, token: str = "", app_id: str = "", app_key: str = ""
+) -> Forge:
+    """Connecting the same address again replaces its credentials."""
+    require_admin(user)
+    url = url.strip().rstrip("/")
+    forge = Forge.objects.filter(url__iexact=url).first() or Forge(url=url)
+    forge.kind, forge.token, forge.app_id, forge.app_key = (
+        kind,
+        token.strip(),
+        app_id.strip(),
+        app_key.strip(),
+    )
+    forge.account = client(forge).whoami().login
+    forge.save()
+    for repository in Repository.objects.filter(forge=None):
+        attach(repository)
+    AuditEntry.record(user, "connected", forge, f"as {forge.account}")
+    return forge
+
+
+def forge_from_env() -> None:
+    """For a CI job, which has no dashboard. The token stays in the environment."""
+    kind, url = os.environ.get("GREENBUMP_FORGE"), os.environ.get("GREENBUMP_FORGE_URL", "").rstrip("/")
+    if kind or url:
+        if kind not in Forge.Kind.values or not url:
+            raise UserError(
+                "Set GREENBUMP_FORGE to github, gitlab or gitea, and GREENBUMP_FORGE_URL to its address."
+            )
+        Forge.objects.get_or_create(url=url, defaults={"kind": kind})
+
+
+def client(forge: Forge) -> values.Forge:
+    given = forge.url == os.environ.get("GREENBUMP_FORGE_URL", "").rstrip("/")
+    token = os.environ.get("GREENBUMP_FORGE_TOKEN", "") if given else ""
+    return _client(
+        forge.kind, forge.url, values.Credentials(token or forge.token, forge.app_id, forge.app_key)
+    )
+
+
+@lru_cache(maxsize=32)
+def _client(kind: str, url: str, credentials: values.Credentials) -> values.Forge:
+    """Kept between jobs, since it holds the ETags that make polling free."""
+    from runs.forges.connect import connect
+
+    return connect(cast(values.ForgeKind, kind), url, credentials)
+
+
+def attach(repository: Repository) -> None:
+    """Finds the connected forge that holds it. A local checkout is looked up by its `origin`."""
+    url = _origin(repository) if repository.is_local else repository.location
+    for forge in Forge.objects.all() if url else ():
+        if name := client(forge).repo_name(url):
+            repository.forge, repository.full_name = forge, name
+            repository.save(update_fields=["forge", "full_name"])
+            return
+
+
+def folder(repository: Repository) -> Path:
+    return home() / "repositories" / hashlib.sha256(repository.location.encode()).hexdigest()[:20]
+
+
+def mirror(repository: Repository) -> Mirror:
+    return Mirror.at(folder(repository) / "git")
+
+
+def origin(repository: Repository) -> Remote:
+    """Where its base commit is read from."""
+    return Remote(repository.location) if repository.is_local else upstream(repository)
+
+
+def upstream(repository: Repository) -> Remote:
+    """Where its branches go. The address is built from the forge's, so the token goes nowhere else."""
+    if not repository.forge:
+        return Remote(repository.location)
+    return Remote(
+        f"{repository.forge.url}/{repository.full_name}.git", client(repository.forge).git_authorization()
+    )
+
+
+def base_branch(repository: Repository) -> str:
+    store = mirror(repository)
+    return (
+        repository.branch
+        or store.default_branch(origin(repository))
+        or store.default_branch(upstream(repository))
+    )
+
+
+def fetch_base(repository: Repository, published: bool = False) -> str:
+    """With `published`, the base as the forge has it, which a local checkout may lag behind."""
+    if published and repository.forge:
+        remote, ref = upstream(repository), f"refs/heads/{base_branch(repository)}"
+    else:
+        remote, ref = origin(repository), f"refs/heads/{repository.branch}" if repository.branch else "HEAD"
+    try:
+        return mirror(repository).fetch(remote, ref)
+    except GitError as error:
+        remedy = "Check the address and the branch, and connect its forge if it is private."
+        raise GitError(f"Could not read {repository.name}: {error}. {remedy}") from None
+
+
+def _origin(repository: Repository) -> str:
+    try:
+        return text(git(Path(repository.location), "config", "--get", "remote.origin.url"))
+    except GitError:
+        return ""

@@ -1,0 +1,114 @@
+"""Reading, previewing and saving policies."""
+
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+import tomlkit
+from django.db import transaction
+from django.utils import timezone
+
+from runs.ecosystems import values
+from runs.models import AuditEntry, Dependency, Installation, Repository, Sighting, User
+from runs.pipeline import records
+from runs.pipeline.access import require_admin, require_maintainer
+from runs.triage import policy
+from runs.triage.policy import Policy, load_policy
+from runs.triage.selection import Rules, select
+from runs.triage.values import Update
+
+
+@dataclass(frozen=True)
+class Effect:
+    repository: str
+    update: str
+    before: str
+    after: str
+
+
+def policy_of(repository: Repository) -> Policy:
+    """As of its last scan."""
+    return load_policy(Installation.get().policy, repository.policy_file, repository.policy)
+
+
+def rules_for(repository: Repository, rules: Policy, remember: bool) -> Rules:
+    """Only the dashboard keeps watch, so only there does a first sighting stand in for a release date."""
+
+    def first_seen(update: Update) -> datetime | None:
+        name = f"{update.ecosystem} {update.name} {update.target}"[:500]
+        return Sighting.objects.get_or_create(key=name)[0].at if remember else None
+
+    return Rules(rules, timezone.now(), records.holds_of(repository), first_seen)
+
+
+@transaction.atomic
+def save_policy(user: User | None, repository: Repository | None, text: str) -> None:
+    if repository:
+        require_maintainer(user, repository)
+        policy.parse(text, policy.PAGE)
+        repository.policy = text
+        Repository.objects.filter(pk=repository.pk).update(policy=text, next_sweep_at=None)
+    else:
+        require_admin(user)
+        policy.parse(text, policy.FLEET)
+        Installation.objects.filter(pk=Installation.get().pk).update(policy=text)
+        Repository.objects.update(next_sweep_at=None)  # The scheduler works it out again.
+    AuditEntry.record(user, "changed the policy", repository or "the fleet", text)
+
+
+def extend_policy(user: User | None, repository: Repository, text: str) -> None:
+    """Adds settings to the repository's own, keeping its comments."""
+    policy.parse(text, "the new settings")
+    document, own = tomlkit.parse(repository.policy), tomllib.loads(repository.policy)
+    for name, value in policy.merge(own, tomllib.loads(text)).items():
+        if value != own.get(name):
+            document[name] = value
+    save_policy(user, repository, tomlkit.dumps(document))
+
+
+def preview_policy(repository: Repository | None, text: str) -> list[Effect]:
+    """Which updates of the last scan would be held back or let through. Nothing is saved."""
+    policy.parse(text, policy.PAGE if repository else policy.FLEET)
+    fleet, effects = Installation.get().policy, []
+    for one in [repository] if repository else Repository.objects.order_by("name"):
+        findings = [_finding(row) for row in one.dependencies.filter(status="outdated", direct=True)]
+        layers = (fleet, one.policy_file, text) if repository else (text, one.policy_file, one.policy)
+        sides = (load_policy(fleet, one.policy_file, one.policy), load_policy(*layers))
+        before, after = (dict(_fates(findings, rules_for(one, side, remember=False))) for side in sides)
+        effects += [
+            Effect(
+                one.name, update, before.get(update, "Not the target."), after.get(update, "Not the target.")
+            )
+            for update in sorted(before | after)
+            if before.get(update) != after.get(update)
+        ]
+    return effects
+
+
+def set_paused(user: User | None, paused: bool) -> None:
+    require_admin(user)
+    Installation.objects.filter(pk=Installation.get().pk).update(paused=paused)
+    AuditEntry.record(user, "paused" if paused else "resumed", "everything")
+
+
+def _fates(findings: list[values.Finding], rules: Rules) -> Iterator[tuple[str, str]]:
+    selection = select(findings, rules)
+    for update in selection.wanted:
+        groups = [
+            one.name
+            for one in rules.policy.group
+            if any(policy.matches(p, update.name) for p in one.packages)
+        ]
+        yield str(update), f"Tried, in the group {groups[0]}." if groups else "Tried."
+    for proposal in selection.blocked:
+        yield str(proposal.updates[0]), f"Deferred. {proposal.reasons[0]}"
+
+
+def _finding(row: Dependency) -> values.Finding:
+    declared = values.Dependency(
+        row.ecosystem, row.name, row.file, row.project, row.spec, row.current or None
+    )
+    versions = dict.fromkeys(filter(None, [row.patch, row.minor, row.next_major, row.target]))
+    offers = tuple(values.Release(one, row.published if one == row.target else None) for one in versions)
+    return values.Finding(declared, "outdated", base=row.base or None, offers=offers)

@@ -1,0 +1,59 @@
+"""What is checked before anything is spent. Each failure is one line with its remedy."""
+
+from collections.abc import Callable, Sequence
+
+from runs.errors import UserError
+from runs.forges.git import GitError, Remote
+from runs.models import Repository, Run
+from runs.pipeline import benches, forges
+from sandbox.values import Command, SandboxError
+
+
+def check_all(checks: Sequence[Callable[[], object]]) -> None:
+    """Runs every one, so that a person can put all of it right in one go."""
+    failures = []
+    for check in checks:
+        try:
+            check()
+        except (UserError, SandboxError) as error:
+            failures.append(str(error))
+    if failures:
+        raise UserError("\n".join(dict.fromkeys(failures)))
+
+
+def sandbox_starts() -> str:
+    sandbox = benches.sandbox()
+    if not (result := sandbox.run(Command(("true",)))).ok:
+        raise UserError(
+            f"The {sandbox.name} sandbox does not start: {result.output.strip()} Run `greenbump doctor`."
+        )
+    return sandbox.name
+
+
+def forge_accepts(repository: Repository) -> None:
+    if repository.forge:
+        forges.client(repository.forge).check_push(repository.full_name)
+
+
+def base_is_published(repository: Repository, base: str) -> None:
+    if not (repository.is_local and repository.forge):
+        return
+    try:
+        published = (
+            forges.mirror(repository).merge_base(base, forges.fetch_base(repository, published=True)) == base
+        )
+    except GitError:
+        published = False
+    if not published:
+        branch = forges.base_branch(repository)
+        raise UserError(
+            f"The base commit {base[:8]} is not on {branch} at {repository.forge}. Push it first."
+        )
+
+
+def branch_is_free(repository: Repository, branch: str, remote: Remote) -> str:
+    """The commit that the branch is at, if that is one of ours and so may be replaced."""
+    head = forges.mirror(repository).heads(remote, branch).get(branch, "")
+    if head and not Run.objects.filter(repository=repository, commit=head).exists():
+        raise UserError(f"The branch {branch} exists and holds someone's work. Rename or delete it.")
+    return head

@@ -1,0 +1,63 @@
+"""What happens by the clock. Two ticks at once do no harm."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from django.db import close_old_connections, transaction
+from django.db.models import Count, Q
+from django.utils import timezone
+
+from runs.errors import UserError
+from runs.models import Group, Hold, Installation, Job, Repository
+from runs.pipeline import decisions, jobs, notify, repositories
+from runs.pipeline.policies import policy_of
+from runs.triage.schedule import next_sweep
+
+RESCAN = timedelta(hours=6)  # How soon a new advisory is noticed.
+NEVER = timedelta(days=3650)
+MOST_NUDGES = 8
+
+
+def tick() -> None:
+    close_old_connections()
+    if not Installation.get().paused:
+        _start_sweeps()
+        _rescan()
+        _wake_snoozes()
+    notify.enqueue_if_due()
+    # This is what picks up a lost message, a retry, and the job of a worker that died.
+    for row in jobs.due().values("queue").annotate(waiting=Count("pk")):
+        for _ in range(min(row["waiting"], MOST_NUDGES)):
+            jobs.nudge(row["queue"])
+
+
+def _start_sweeps() -> None:
+    now = timezone.now()
+    for repository in Repository.objects.filter(
+        Q(next_sweep_at=None) | Q(next_sweep_at__lte=now), scheduled=True
+    ):
+        with suppress(UserError), transaction.atomic():
+            following = next_sweep(policy_of(repository), repository.location, now) or now + NEVER
+            unchanged = Repository.objects.filter(pk=repository.pk, next_sweep_at=repository.next_sweep_at)
+            if unchanged.update(next_sweep_at=following) and repository.next_sweep_at:
+                repositories.request_sweep(None, repository)
+
+
+def _rescan() -> None:
+    stale = Q(scan_tried_at=None) | Q(scan_tried_at__lt=timezone.now() - RESCAN)
+    asked = Job.objects.filter(kind="scan").values("subject")
+    for repository in Repository.objects.filter(stale, scheduled=True).exclude(pk__in=asked)[:5]:
+        jobs.enqueue("scan", repository.pk, repository)
+
+
+@transaction.atomic
+def _wake_snoozes() -> None:
+    for hold in Hold.objects.filter(kind=Hold.Kind.SNOOZED, until__lte=timezone.now()):
+        which = {
+            "updates__name": hold.name,
+            "updates__target": hold.version,
+            "category": Group.Category.BLOCKED,
+        }
+        for group in hold.repository.groups.filter(state=Group.State.WAITING, **which):
+            decisions.wake(group)
+        hold.delete()
