@@ -32,3 +32,16 @@ def own_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GREENBUMP_SANDBOX", "bubblewrap")
     monkeypatch.setenv("GREENBUMP_OSV_URL", "off")
     monkeypatch.setenv("GREENBUMP_CHANGELOGS", "off")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """CI has Docker, Gitea and a browser, so a skip there means that something went untested."""
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"Skipped under --no-skips: {report.longrepr}"
+    return report
