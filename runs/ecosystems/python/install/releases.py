@@ -1,5 +1,6 @@
 """What the registry says about the releases that a relock involves."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from packaging.version import Version
@@ -10,18 +11,36 @@ from runs.ecosystems.python import versions
 from runs.ecosystems.python.install.job import Job
 from runs.ecosystems.values import Dependency, Release
 
-FRESH_SECONDS = 300
+FRESH_SECONDS, MANAGER_SECONDS = 300, 7 * 24 * 3600
+
+
+class NoManager(Outage):
+    """No release of a package manager that will do could be found."""
 
 
 def listed(job: Job, name: str) -> tuple[Release, ...]:
     project = job.setup.project
     known = (dependency for dependency in project.dependencies if dependency.name == name)
-    registries = tuple(dict.fromkeys(url for d in project.dependencies for url in d.registries))
+    registries = tuple(dict.fromkeys(url for d in project.dependencies for url in d.registries or [""]))
     dependency = next(known, Dependency("python", name, "", project.folder, registries=registries))
     try:
         return Lookup(job.space.site.registries, max_age=FRESH_SECONDS).releases(dependency)
     except LookupFailed as error:
         raise Outage(str(error)) from error
+
+
+def of_manager(job: Job, name: str, ranges: Sequence[str], python: str) -> Release:
+    """Managers come from the default registry, whatever a repository names."""
+    for max_age in (MANAGER_SECONDS, 0):
+        try:
+            found = Lookup(job.space.site.registries, max_age).releases(Dependency("python", name, "", "."))
+        except LookupFailed as error:
+            raise NoManager(str(error)) from error
+        sound = [r for r in found if versions.stable(r.version) and not r.withdrawn]
+        fit = [r for r in reversed(sound) if versions.supports(r.runtime, python)]
+        if chosen := next((r for spec in ranges for r in fit if versions.admits(spec, r.version)), None):
+            return chosen
+    raise NoManager(f"The default registry has no {name}{ranges[-1]} for Python {python}. Add one to it.")
 
 
 def release(job: Job, name: str, version: str) -> Release:

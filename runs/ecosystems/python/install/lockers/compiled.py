@@ -91,7 +91,7 @@ def _compile(job: Job, name: str, recipe: Recipe, wanted: Mapping[str, str]) -> 
         argv = [UV, "pip", "compile", *arguments, *upgrades, "--python", runtime.executable]
     else:
         env = programs.pip_settings(job) | {"PIP_TOOLS_CACHE_DIR": f"{CACHE}/pip-tools"}
-        tools = programs.program(job, "pip-tools", [""], runtime) | Tools(env)
+        tools = programs.program(job, "pip-tools", [""], runtime).tools | Tools(env)
         argv = [f"{programs.BIN}/pip-compile", *arguments, *upgrades]
     old = files.read_text(job.space.tree, name)
     shown = shlex.join([*recipe.tool, *arguments, *upgrades * ("export" not in recipe.tool)])

@@ -22,7 +22,7 @@ def relock(job: Job, versions: Mapping[str, str]) -> list[str]:
     def pin(document: dict[str, Any]) -> None:
         document.setdefault("project", {}).setdefault("dependencies", []).extend(pins)
 
-    with programs.amended(job, pin):
+    with programs.amended(job, "pyproject.toml", pin):
         job.run(line, f"relock {LOCKFILE}", shown, tools)
     job.run(line, f"relock {LOCKFILE}", shown, tools)
     return programs.format_note(LOCKFILE, before, _format(job))
@@ -54,4 +54,4 @@ def _program(job: Job) -> Tools:
         source.get("name") == "pypi" for source in tables(table(job.toml(), "tool", "pdm").get("source"))
     ):
         env["PDM_PYPI_URL"] = job.space.site.registries.default("python")
-    return programs.program(job, "pdm", [WRITERS.get(_format(job), ""), ""]) | Tools(env)
+    return programs.program(job, "pdm", [WRITERS.get(_format(job), ""), ""]).tools | Tools(env)

@@ -1,6 +1,5 @@
 import json
 import re
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,23 +18,25 @@ Section = dict[str, dict[str, Any]]
 
 
 def relock(job: Job, versions: Mapping[str, str]) -> list[str]:
+    """Pipenv keeps no version when it locks. So it locks a Pipfile that pins them all for the while."""
     tools, doing = _program(job), f"relock {LOCKFILE}"
-    if not job.text(LOCKFILE):
-        job.run(script(job.venv(), [PIPENV, "lock"]), doing, "pipenv lock", tools)
+    old = json.loads(job.text(LOCKFILE) or "{}")
+    # This first lock is wanted only for the Pipfile's digest.
+    job.run(
+        script(job.venv(), f"{{ {PIPENV} verify || {PIPENV} lock; }}"),
+        doing,
+        "pipenv verify || pipenv lock",
+        tools,
+    )
+    if not old:
         return []
-    old = json.loads(job.text(LOCKFILE))
-    for section in (name for name in old if name != "_meta"):
-        category = CATEGORIES.get(section, section)
-        if pins := _pins(
-            table(old, section), set(map(normalise, table(job.toml("Pipfile"), category))), versions
-        ):
-            options = ["upgrade", "--lock-only", f"--categories={category}"]
-            with job.preserving([job.path("Pipfile")]):
-                line = script(job.venv(), [PIPENV, *options, *pins])
-                job.run(line, doing, shlex.join(["pipenv", *options]), tools)
+    meta = json.loads(job.text(LOCKFILE))["_meta"]
+    with programs.amended(job, "Pipfile", lambda pipfile: _pin(pipfile, old, versions)):
+        job.run(script([PIPENV, "lock"]), doing, "pipenv lock", tools)
     new = json.loads(job.text(LOCKFILE))
-    merged = {name: rows if name == "_meta" else _merge(table(old, name), rows) for name, rows in new.items()}
-    job.write({job.path(LOCKFILE): (json.dumps(merged, indent=4, sort_keys=True) + "\n").encode()})
+    merged = {name: _merge(table(old, name), rows) for name, rows in new.items() if name != "_meta"}
+    text = json.dumps(merged | {"_meta": meta}, indent=4, sort_keys=True)
+    job.write({job.path(LOCKFILE): f"{text}\n".encode()})
     return []
 
 
@@ -46,22 +47,18 @@ def sync(job: Job) -> Step:
     return Step(script(*([PIPENV, *step] for step in steps)), shown, _program(job))
 
 
-def _pins(locked: Section, declared: set[str], versions: Mapping[str, str]) -> list[str]:
-    """Pipenv resolves only what it is given, and to the newest releases. So it is given everything."""
-    held = {
-        normalise(name): _pin(name, entry, versions) for name, entry in locked.items() if "version" in entry
-    }
-    if not versions.keys() & {*held, *declared}:
-        return []
-    new = [f"{name}=={version}" for name, version in versions.items() if name in declared - held.keys()]
-    return [*filter(None, held.values()), *new]
-
-
-def _pin(name: str, entry: dict[str, Any], versions: Mapping[str, str]) -> str:
-    extras = f"[{','.join(entry['extras'])}]" if entry.get("extras") else ""
-    if version := versions.get(normalise(name)):
-        return f"{name}{extras}=={version}"
-    return "" if _conditional(entry) else f"{name}{extras}{entry['version']}"
+def _pin(pipfile: dict[str, Any], lock: dict[str, Any], versions: Mapping[str, str]) -> None:
+    for section in (name for name in lock if name != "_meta"):
+        rows = pipfile.setdefault(CATEGORIES.get(section, section), {})
+        spelling = {normalise(name): name for name in rows}
+        locked = {normalise(name): entry for name, entry in table(lock, section).items()}
+        for name in {**spelling, **locked}:
+            entry = locked.get(name, {})
+            kept = "" if _conditional(entry) else string(entry, "version")
+            if version := f"=={versions[name]}" if name in versions else kept:
+                key = spelling.get(name, name)
+                fields = table(rows, key) or {k: entry[k] for k in ("extras", "index") if k in entry}
+                rows[key] = fields | {"version": version}
 
 
 def _conditional(entry: dict[str, Any]) -> bool:
@@ -77,6 +74,7 @@ def _merge(old: Section, new: Section) -> Section:
             merged[name] = earlier
         else:  # Only declared packages name their index, but Pipenv took all for declared.
             merged[name] = {k: v for k, v in entry.items() if k != "index" or not earlier or k in earlier}
+            merged[name] |= {"markers": earlier["markers"]} if _conditional(earlier) else {}
     return merged
 
 
@@ -91,4 +89,4 @@ def _program(job: Job) -> Tools:
         "PIP_TRUSTED_HOST": programs.pip_settings(job)["PIP_TRUSTED_HOST"],
     }
     # Its resolver runs on the project's Python.
-    return programs.program(job, "pipenv", [""], job.setup.runtime) | Tools(env, (f"{VENV}/bin",))
+    return programs.program(job, "pipenv", [""], job.setup.runtime).tools | Tools(env, (f"{VENV}/bin",))

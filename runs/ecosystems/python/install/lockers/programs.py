@@ -4,14 +4,15 @@ import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
 import tomlkit
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
 
 from runs.ecosystems import managers
-from runs.ecosystems.installing import InstallError, Outage
+from runs.ecosystems.installing import InstallError
 from runs.ecosystems.python import versions
 from runs.ecosystems.python.install import interpreters, releases
 from runs.ecosystems.python.install.job import UV, Job, script, uv_tools
@@ -21,6 +22,13 @@ from runs.workspace import CACHE, Tools
 from sandbox.values import Runtime
 
 BIN = f"{managers.MANAGER}/bin"
+SETTLING = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Program:
+    version: Version
+    tools: Tools
 
 
 @dataclass(frozen=True)
@@ -30,38 +38,20 @@ class Step:
     tools: Tools
 
 
-def program(job: Job, name: str, ranges: Sequence[str], runtime: Runtime | None = None) -> Tools:
-    """A manager in the first of `ranges` that the registry serves, as `BIN/name`."""
-    runtime = runtime or _settled_python(job)
-    site = job.space.site
+def program(job: Job, name: str, ranges: Sequence[str], runtime: Runtime | None = None) -> Program:
+    """A manager, as `BIN/name`, at the newest release in the first of `ranges` that the registry serves."""
+    runtime, site = runtime or _settled_python(job), job.space.site
+    release = releases.of_manager(job, name, ranges, runtime.version)
+    requirement = f"{name}=={release.version}"
+    fill = [UV, "pip", "install", "--quiet", "--compile-bytecode", "--python", managers.MANAGER, requirement]
+    # Its dependencies come as they were on its release, since later ones often break it.
+    dated = [f"--exclude-newer={(release.published + SETTLING).isoformat()}"] if release.published else []
+    create = [UV, "venv", "--quiet", "--python", runtime.executable, "."]
+    line = script(create, f"{{ {script([*fill, *dated])} || {script(fill)}; }}")
     index = {"UV_DEFAULT_INDEX": site.registries.default("python"), "UV_NO_CACHE": "1"}
     tools = uv_tools(runtime, job.setup.plan.image) | Tools(index)
-    for spec in dict.fromkeys(ranges):
-        try:
-            requirement = f"{name}{SpecifierSet(spec)}"
-        except InvalidSpecifier:
-            raise InstallError(
-                f"The project asks for {name} {spec!r}, which is no range. Correct it."
-            ) from None
-        create = [UV, "venv", "--quiet", "--python", runtime.executable, "."]
-        fill = [
-            UV,
-            "pip",
-            "install",
-            "--quiet",
-            "--compile-bytecode",
-            "--python",
-            managers.MANAGER,
-            requirement,
-        ]
-        try:
-            mount = managers.provide(site, requirement, ["sh", "-c", script(create, fill)], tools)
-        except Outage as error:
-            if spec == ranges[-1] or "No solution found" not in error.output:
-                raise
-        else:
-            break
-    return Tools(mounts=(mount, *runtime.mounts))
+    mount = managers.provide(site, requirement, ["sh", "-c", line], tools)
+    return Program(Version(release.version), Tools(mounts=(mount, *runtime.mounts)))
 
 
 def _settled_python(job: Job) -> Runtime:
@@ -111,11 +101,11 @@ def requirement(name: str, version: str, python: str) -> str:
 
 
 @contextmanager
-def amended(job: Job, amend: Callable[[Any], None]) -> Iterator[None]:
-    """pyproject.toml with a change that is taken back. These managers know no other way to name a version."""
-    name = job.path("pyproject.toml")
+def amended(job: Job, file: str, amend: Callable[[Any], None]) -> Iterator[None]:
+    """A manifest with a change that is taken back. These managers know no other way to name a version."""
+    name = job.path(file)
     with job.preserving([name]):
-        document = tomlkit.parse(job.text("pyproject.toml")).unwrap()
+        document = job.toml(file)
         amend(document)
         job.write({name: tomlkit.dumps(document).encode()})
         yield

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from importlib.metadata import version as installed
 
 from runs.ecosystems import configuration
-from runs.ecosystems.installing import Outage
 from runs.ecosystems.python import versions as numbering
 from runs.ecosystems.python.install.job import UV, VENV, Job, cache_first, script
 from runs.ecosystems.python.install.lockers import programs
 from runs.ecosystems.python.install.lockers.programs import Step
+from runs.ecosystems.python.install.releases import NoManager
 from runs.ecosystems.python.text import string, strings, table, tables
 from runs.ecosystems.registries import address
 from runs.workspace import Tools
@@ -47,14 +47,13 @@ def program(job: Job) -> tuple[str, Tools]:
     tools = Tools({"UV_PROJECT_ENVIRONMENT": VENV, "UV_PYTHON": job.python, **_indexes(job)})
     required = re.sub(r"^(?=\d)", "==", string(job.uv_settings(), "required-version").strip())
     writer = WRITERS.get(_revision(job), "")
-    ranges = [",".join(filter(None, [required, writer])), required]
-    for spec in ranges:
+    for spec in (",".join(filter(None, [required, writer])), required):
         if numbering.admits(spec, installed("uv")):
             break
         try:
-            return f"{programs.BIN}/uv", tools | programs.program(job, "uv", [spec])
-        except Outage as error:
-            if spec == required or "No solution found" not in error.output:
+            return f"{programs.BIN}/uv", tools | programs.program(job, "uv", [spec]).tools
+        except NoManager:
+            if spec == required:
                 raise
     return UV, tools
 

@@ -42,7 +42,7 @@ PACKAGES = {
 def index():
     """One for all tests, as a manager is installed once for each index."""
     with Index(
-        {"pypi": PACKAGES, "wheelhouse": wheelhouse("pip-tools", "poetry", "pdm", "pipenv")}
+        {"pypi": PACKAGES, "wheelhouse": wheelhouse("pip-tools", "poetry", "pdm", "hishel<2", "pipenv")}
     ) as served:
         yield served
 

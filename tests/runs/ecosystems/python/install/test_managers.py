@@ -1,0 +1,176 @@
+"""Each manager's real program, in the sandbox."""
+
+import difflib
+import json
+
+import pytest
+
+from runs.ecosystems.installing import InstallError
+from runs.ecosystems.python.install.job import UV, VENV, Job
+from runs.ecosystems.python.install.lockers import pipenv, programs
+from runs.workspace import Tools
+
+PEP_621 = """[project]
+name = "shop"
+version = "1"
+requires-python = ">=3.11"
+dependencies = [
+    "plugin%(plugin)s",  # Ours.
+    "other%(other)s",
+]
+
+[dependency-groups]
+dev = ["eager==1.0.0"]
+"""
+SOURCE = '\n[[tool.poetry.source]]\nname = "mirror"\nurl = "%(index)s"\n'
+POETRY = """[tool.poetry]
+package-mode = false
+
+[tool.poetry.dependencies]
+python = "^3.11"
+plugin = "%(plugin)s"  # Ours.
+other = "%(other)s"
+
+[tool.poetry.group.dev.dependencies]
+eager = "1.0.0"
+"""
+PIPFILE = """[[source]]
+name = "mirror"
+url = "%(index)s"
+verify_ssl = false
+
+[packages]
+plugin = "%(plugin)s"  # Ours.
+other = "%(other)s"
+
+[dev-packages]
+eager = "==1.0.0"
+"""
+MANAGERS = {
+    "uv": ("pyproject.toml", PEP_621, "uv.lock", f"{UV} lock"),
+    "poetry": ("pyproject.toml", POETRY + SOURCE, "poetry.lock", f"{programs.BIN}/poetry lock"),
+    "pdm": (
+        "pyproject.toml",
+        PEP_621 + "\n[tool.pdm]\ndistribution = false\n",
+        "pdm.lock",
+        f"{programs.BIN}/pdm lock --update-reuse",
+    ),
+    "pipenv": ("Pipfile", PIPFILE, "Pipfile.lock", f"{programs.BIN}/pipenv lock"),
+}
+EXACT, OPEN = {"plugin": "==1.0.0", "other": "==1.0.0"}, {"plugin": ">=1", "other": ">=1"}
+BEFORE = {"acme": "1.1.0", "plugin": "1.0.0", "other": "1.0.0", "eager": "1.0.0"}
+
+
+def made_by(rig, manager, line, files, output):
+    """What the manager itself writes for these files."""
+    rig.prepare({".python-version": "3.11\n"} | files)
+    job, index = Job(rig.space(), rig.setup), rig.site.registries.default("python")
+    env = {"VIRTUAL_ENV": VENV, "UV_DEFAULT_INDEX": index, "PDM_PYPI_URL": index, "PIP_INDEX_URL": index}
+    program = Tools() if manager == "uv" else programs.program(job, manager, [""], rig.setup.runtime).tools
+    job.run(f"{job.venv()} && {line}", "lock", line, program | Tools(env, (f"{VENV}/bin",)))
+    return job.text(output)
+
+
+def locked_project(rig, manager):
+    """Files whose ranges are open, and whose lockfile is behind."""
+    name, template, lockfile, line = MANAGERS[manager]
+    index = {"index": rig.site.registries.default("python")}
+    exact, loose = template % (EXACT | index), template % (OPEN | index)
+    if manager == "pipenv":  # It keeps no version when it locks again.
+        return {name: exact, lockfile: made_by(rig, manager, line, {name: exact}, lockfile)}
+    both = f"{line} && cp loose {name} && {line}"
+    return {name: loose, lockfile: made_by(rig, manager, both, {name: exact, "loose": loose}, lockfile)}
+
+
+def changed_lines(before, after):
+    lines = difflib.ndiff(before.splitlines(keepends=True), after.splitlines(keepends=True))
+    return [line for line in lines if line[0] in "+-"]
+
+
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_a_transitive_target_is_locked_exactly_and_its_parent_moves_least(rig, manager):
+    name, _, lockfile, _ = MANAGERS[manager]
+    files = locked_project(rig, manager)
+    files[lockfile] = files[lockfile].replace("\n", "\r\n")
+    rig.start(files, tools=["fresh"])
+    pins = rig.bump({"acme": "2.0.0"})
+
+    assert pins.notes == ("plugin moves from 1.0.0 to 1.1.0, which the upgrade needs.",)
+    assert rig.files[name] == files[name].replace('plugin = "==1.0.0"', 'plugin = "==1.1.0"')
+    changes = changed_lines(files[lockfile], rig.files[lockfile])
+    assert len(changes) <= 16 and all(line.endswith("\r\n") for line in changes)
+    assert not [line for line in changes if "other" in line or "eager" in line or "greenbump" in line]
+    assert rig.install() == BEFORE | {"acme": "2.0.0", "plugin": "1.1.0", "fresh": "1.1.0"}
+
+    rig.files[name] = rig.files[name].replace("eager", "synth-1")
+    with pytest.raises(InstallError):
+        rig.install()
+
+
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_a_requirement_is_added_and_locked(rig, manager):
+    name, _, lockfile, _ = MANAGERS[manager]
+    rig.start(locked_project(rig, manager))
+    pins = rig.add("synth-1<2")
+    assert {name: version for name, [version] in pins.versions.items()} == BEFORE | {"synth-1": "1.3.4"}
+    assert all("synth-1" in rig.files[file] for file in (name, lockfile))
+    assert "# Ours." in rig.files[name]
+
+
+def test_a_poetry_project_without_a_lockfile_gets_none(rig):
+    index = {"index": rig.site.registries.default("python")}
+    rig.start({"pyproject.toml": (POETRY + SOURCE) % (OPEN | index)}, held={"acme": "1.0.0"})
+    assert rig.pins.versions["acme"] == ("1.0.0",)
+    rig.bump({"acme": "2.0.0"})
+    assert rig.install()["acme"] == "2.0.0"
+    assert not (rig.last.tree / "poetry.lock").exists()
+
+
+def test_a_uv_workspace_is_relocked_and_installed_whole(rig):
+    top = '[project]\nname = "top"\nversion = "1"\n\n[tool.uv.workspace]\nmembers = ["parts/*"]\n'
+    part = '[project]\nname = "part"\nversion = "1"\ndependencies = ["acme==1.0.0"]\n'
+    files = {"pyproject.toml": top, "parts/part/pyproject.toml": part}
+    rig.start(files | {"uv.lock": made_by(rig, "uv", f"{UV} lock", files, "uv.lock")})
+    rig.bump({"acme": "2.0.0"})
+    assert "acme==2.0.0" in rig.files["parts/part/pyproject.toml"]
+    assert rig.install() == {"acme": "2.0.0"}
+
+
+def test_from_cannot_move_a_locked_package(rig):
+    with pytest.raises(InstallError, match=r"locked at 1\.0\.0, not 1\.1\.0"):
+        rig.start(locked_project(rig, "uv"), held={"other": "1.1.0"})
+
+
+@pytest.mark.parametrize(
+    ("manager", "line"),
+    [
+        ("pip-tools", f"{programs.BIN}/pip-compile --no-emit-index-url --generate-hashes requirements.in"),
+        ("uv", f"{UV} pip compile --generate-hashes requirements.in -o requirements.txt"),
+    ],
+)
+def test_a_compiled_file_is_compiled_as_recorded(rig, manager, line):
+    text = made_by(rig, manager, line, {"requirements.in": "acme==1.0.0\nother==1.0.0\n"}, "requirements.txt")
+    rig.start({"requirements.in": "acme<2\nother\n", "requirements.txt": text})
+    rig.bump({"acme": "3.0.0"})
+    changes = changed_lines(text, rig.files["requirements.txt"])
+    assert [line.split("sha256")[0].strip() for line in changes if line[0] == "+"] == [
+        "+ acme==3.0.0 \\",
+        "+     --hash=",
+        "+ fresh==1.1.0 \\",
+        "+     --hash=",
+        "+     # via acme",
+    ]
+    assert len(changes) == 7
+    assert rig.install() == {"acme": "3.0.0", "fresh": "1.1.0", "other": "1.0.0"}
+    rig.files["requirements.in"] = "acme<2\nother\n"
+    with pytest.raises(InstallError):
+        rig.install()
+
+
+def test_pipenv_keeps_what_was_locked_for_another_platform(rig):
+    files = locked_project(rig, "pipenv")
+    lock = json.loads(files[pipenv.LOCKFILE])
+    lock["default"]["windows-only"] = {"version": "==1", "markers": "sys_platform == 'win32'", "hashes": []}
+    rig.start(files | {pipenv.LOCKFILE: json.dumps(lock, indent=4, sort_keys=True) + "\n"})
+    rig.bump({"other": "1.1.0"})
+    assert json.loads(rig.files[pipenv.LOCKFILE])["default"].keys() == lock["default"].keys()
