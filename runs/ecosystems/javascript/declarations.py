@@ -54,10 +54,11 @@ class Declaration:
 def declared(document: Document) -> Iterator[Declaration]:
     for keys, place in document.places.items():
         role = _role(keys, manifest=document.file.endswith(".json"))
+        if not role or (value := _value(document, keys)) is None:
+            continue
         key = _overridden(keys) if role == "override" else keys[-1]
-        value = _value(document, keys) if role else None
         # "$name" follows a dependency, "-" removes one, and a key such as "//" is a comment.
-        if role and value is not None and specs.NAME.fullmatch(key) and value[:1] not in ("$", "-"):
+        if specs.NAME.fullmatch(key) and value[:1] not in ("$", "-"):
             yield Declaration(document.file, keys, role, key, value, specs.parse(key, value), place)
 
 
@@ -79,7 +80,7 @@ def _overridden(keys: Keys) -> str:
 
 
 def _value(document: Document, keys: Keys) -> str | None:
-    """None where a later key of the same name has replaced it."""
+    """None where it is no string, as when a later key of the same name has replaced it."""
     value: object = document.data
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None

@@ -1,4 +1,4 @@
-"""JSON and YAML files, read with the place of each string so that one can be replaced alone."""
+"""JSON and YAML files, read with the place of each value so that one can be replaced alone."""
 
 import json
 import re
@@ -94,6 +94,7 @@ def parse_json(file: str, text: str) -> dict[str, Any]:
 def _json_places(file: str, text: str) -> dict[Keys, Place]:
     places: dict[Keys, Place] = {}
     keys: list[str] = []
+    opened: list[int] = []
     line, counted = 1, 0
     for token in JSON_TOKEN.finditer(text):
         line += text.count("\n", counted, token.start())
@@ -104,7 +105,9 @@ def _json_places(file: str, text: str) -> dict[Keys, Place]:
             places[tuple(keys)] = Place(token.start() + 1, token.end() - 1, line)
         elif token[0] in "}]":
             keys.pop()
+            places[tuple(keys)] = Place(opened.pop(), token.end(), line)
         elif len(keys) < MAX_DEPTH:
+            opened.append(token.start())
             keys.append("")
         else:
             raise Broken(file, line, TOO_DEEP)

@@ -65,6 +65,9 @@ def parse_details(body: bytes, version: str) -> Details:
         source=_source(string(manifest, "repository") or string(manifest, "repository", "url")),
         requires=requirements(manifest),
         install_script=has_install_script(manifest),
+        peers={
+            name: spec for name, spec in table(manifest, "peerDependencies").items() if isinstance(spec, str)
+        },
     )
 
 

@@ -3,6 +3,7 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from runs.ecosystems.javascript import sources, versions
@@ -36,18 +37,20 @@ class Reader:
         for entry in lock.entries.values():
             self.copies[entry.name].append(entry)
 
+    @cached_property
+    def dependencies(self) -> tuple[Dependency, ...]:
+        direct = [self._direct(each) for each in self.declarations if not each.value.startswith("catalog:")]
+        return (*direct, *self._indirect(direct))
+
     def project(self) -> Project:
         layout, top = self.layout, self.layout.manifests[0]
-        direct = [
-            self._direct(found) for found in self.declarations if not found.value.startswith("catalog:")
-        ]
         return Project(
             ECOSYSTEM,
             layout.folder,
             layout.manager,
             manifests=tuple(document.file for document in (*layout.manifests, *layout.settings)),
             lockfiles=(layout.lockfile,) if layout.lockfile else (),
-            dependencies=(*direct, *self._indirect(direct)),
+            dependencies=self.dependencies,
             library=is_library(top),
             runtime=string(top.data, "engines", "node"),
             uses=self._uses(),

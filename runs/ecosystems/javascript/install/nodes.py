@@ -1,0 +1,143 @@
+"""Chooses the Node that a project runs on."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from runs import files
+from runs.checks.values import Plan
+from runs.ecosystems.javascript import versions
+from runs.ecosystems.javascript.documents import Document, string, table
+from runs.ecosystems.values import Project
+from runs.errors import UserError
+from runs.workspace import Workspace
+from sandbox.values import Runtime, SandboxError
+
+VERSION_FILES = {
+    ".nvmrc": r"^\s*v?([\w./*-]+)",
+    ".node-version": r"^\s*v?([\w./*-]+)",
+    ".tool-versions": r"^\s*node(?:js)?\s+v?(\S+)",
+    "mise.toml": r"""^\s*node\s*=\s*["']v?([^"']+)""",
+}
+# The long-term releases are named in the order of the alphabet, from 4 on in steps of two.
+LONG_TERM = [
+    "argon",
+    "boron",
+    "carbon",
+    "dubnium",
+    "erbium",
+    "fermium",
+    "gallium",
+    "hydrogen",
+    "iron",
+    "jod",
+    "krypton",
+]
+USUAL_MAJOR = 24
+
+Choice = tuple[Runtime, str]
+
+
+def major(version: str) -> int:
+    return versions.order(versions.lowest(version) or "")[0]
+
+
+def choose(space: Workspace, project: Project, plan: Plan, top: Document, needs: Sequence[str]) -> Choice:
+    at_hand = space.site.sandbox.runtimes("node", plan.image)
+    if plan.runtime:
+        return _binding(space, plan, at_hand)
+    if plan.image and (own := [runtime for runtime in at_hand if not runtime.mounts]):
+        return own[0], f"Node {own[0].version} comes with the image {plan.image}."
+    if pinned := next(_pins(space, project, top), None):
+        return _nearest(space, at_hand, *pinned)
+    engines = project.runtime or string(table(top.data, "devEngines"), "runtime", "version")
+    fitting = [runtime for runtime in at_hand if versions.admits(engines, runtime.version)]
+    if fitting:
+        best = max(fitting, key=lambda runtime: _merit(runtime, plan, needs))
+        grounds = [f'the engines range "{engines}"'] * bool(engines) + ["CI"] * _tested(best, plan)
+        return best, f"Node {best.version} is at hand" + (
+            f" and suits {' and '.join(grounds)}." if grounds else "."
+        )
+    majors = sorted({*map(major, plan.runtimes), *map(major, engines.split("||"))}, reverse=True)
+    suitable = (number for number in (USUAL_MAJOR, *majors) if versions.admits(engines, f"{number}.999.0"))
+    return _nearest(space, at_hand, str(next(suitable, USUAL_MAJOR)), "package.json", reuse=False)
+
+
+def others(space: Workspace, project: Project, plan: Plan, tried: Collection[str]) -> Iterator[Choice]:
+    """Further Nodes to try: those that CI tests on, then those at hand."""
+    if plan.runtime or plan.image:
+        return
+    at_hand = space.site.sandbox.runtimes("node")
+    tested = sorted({major(version) for version in plan.runtimes if major(version) > 0}, reverse=True)
+    for number in [*tested[:1], *(major(runtime.version) for runtime in at_hand)]:
+        runtime = None if f"node {number}" in tried else _obtain(space, at_hand, str(number))
+        if runtime and (number in tested or versions.admits(project.runtime, runtime.version)):
+            yield runtime, f"Node {runtime.version} is tried because the project was not green on another."
+
+
+def _tested(runtime: Runtime, plan: Plan) -> bool:
+    return major(runtime.version) in map(major, plan.runtimes)
+
+
+def _merit(runtime: Runtime, plan: Plan, needs: Sequence[str]) -> tuple[bool, int]:
+    """Of equals, the newest wins, since it comes first."""
+    newest_tested = max(map(major, plan.runtimes), default=-1)
+    distance = abs(major(runtime.version) - newest_tested) if newest_tested > 0 else 0
+    return all(versions.admits(need, runtime.version) for need in needs), 0 if _tested(
+        runtime, plan
+    ) else -distance
+
+
+def _pins(space: Workspace, project: Project, top: Document) -> Iterator[tuple[str, str]]:
+    """Each version that the repository asks for, with its source. The nearest folder goes first."""
+    if volta := string(top.data, "volta", "node"):
+        yield volta, "the volta setting"
+    folder = PurePosixPath(project.folder)
+    for parent in (folder, *folder.parents):
+        for name, pattern in VERSION_FILES.items():
+            match = re.search(pattern, files.read_text(space.tree, str(parent / name)).lower(), re.M)
+            wanted = match[1].removeprefix("lts/") if match else ""
+            if wanted in LONG_TERM:
+                yield str(4 + 2 * LONG_TERM.index(wanted)), name
+            elif major(wanted) > 0:
+                yield wanted, name
+
+
+def _binding(space: Workspace, plan: Plan, at_hand: Sequence[Runtime]) -> Choice:
+    wanted = re.sub(r"^(node(js)?\W*)?v?", "", str(plan.runtime).lower())
+    if major(wanted) < 0:
+        raise UserError(f'The runtime "{plan.runtime}" is no version of Node. Write one such as "22".')
+    fitting = (runtime for runtime in at_hand if versions.admits(wanted, runtime.version))
+    try:
+        runtime = next(fitting, None) or space.site.sandbox.fetch_runtime("node", wanted)
+    except SandboxError as error:
+        raise UserError(f"The settings ask for Node {wanted}, which is not at hand. {error}") from error
+    return runtime, f"Node {runtime.version} is used because the settings ask for {wanted}."
+
+
+def _obtain(space: Workspace, at_hand: Sequence[Runtime], wanted: str) -> Runtime | None:
+    """The same major at hand is near enough to spare a download."""
+    fitting = [runtime for runtime in at_hand if versions.admits(wanted, runtime.version)]
+    near = [runtime for runtime in at_hand if major(runtime.version) == major(wanted)]
+    with suppress(SandboxError):
+        return next(iter(fitting + near), None) or space.site.sandbox.fetch_runtime(
+            "node", str(major(wanted))
+        )
+    return None
+
+
+def _nearest(
+    space: Workspace, at_hand: Sequence[Runtime], wanted: str, source: str, reuse: bool = True
+) -> Choice:
+    if runtime := _obtain(space, at_hand if reuse else (), wanted):
+        return runtime, f"Node {runtime.version} is used because {source} asks for {wanted}."
+    if not at_hand:
+        raise UserError(
+            f"There is no Node at hand, and {wanted} could not be downloaded. Install it or name an image."
+        )
+    runtime = min(at_hand, key=lambda runtime: abs(major(runtime.version) - major(wanted)))
+    return (
+        runtime,
+        f"Node {runtime.version} is the nearest at hand: {source} asks for {wanted}, which could not be had.",
+    )

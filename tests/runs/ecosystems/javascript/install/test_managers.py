@@ -1,0 +1,118 @@
+"""Each real manager, in the real sandbox."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from runs.ecosystems.installing import InstallError, Pins
+from runs.ecosystems.javascript.install import installer
+from tests.support.repos import lay
+
+CURRENT = ["", "pnpm@10.34.11", "yarn@1.22.22", "yarn@4.13.0"]
+OLD = ["npm@6.14.18", "pnpm@8.15.9"]
+CUTOFF = datetime.now(UTC) - timedelta(days=3)
+
+
+def managed_by(manager, **manifest):
+    return {"packageManager": manager, **manifest} if manager else manifest
+
+
+def on_disk(environment):
+    found = {}
+    for package in environment.packages:
+        found.setdefault(package.name, []).append(package.version)
+    return found
+
+
+@pytest.mark.parametrize("manager", CURRENT + OLD)
+def test_a_bump_locks_exactly_its_targets_and_their_companions(checkout, manager):
+    old = dict.fromkeys(
+        ["plain", "plugin", "@types/plain", "bystander", "open-parent", "@acme/core"], "^1.0.0"
+    )
+    repo = checkout(managed_by(manager, dependencies=old)).lock(**dict.fromkeys([*old, "leaf"], "1.0.0"))
+    setup, before = repo.setup(), repo.text("package.json")
+
+    targets = {"plain": "2.0.0", "leaf": "1.0.1", "@acme/core": "1.1.0"}
+    pins = installer.bump(repo.space, setup, Pins(), targets, CUTOFF)
+    locked = repo.text(setup.project.lockfiles[0])
+    environment = installer.install(repo.space, setup, pins)
+
+    moved = {"plain": "2.0.0", "plugin": "2.0.0", "@types/plain": "2.0.3", "@acme/core": "1.1.0"}
+    expected = {name: ["1.0.0"] for name in old} | {
+        name: [version] for name, version in (targets | moved).items()
+    }
+    assert on_disk(environment) == expected == {name: list(copies) for name, copies in pins.versions.items()}
+    for name, version in moved.items():
+        before = before.replace(f'"{name}": "^1.0.0"', f'"{name}": "^{version}"')
+    assert repo.text("package.json") == before
+    assert repo.text(setup.project.lockfiles[0]) == locked
+    assert "greenbump" not in locked
+    assert "token" not in locked
+    assert pins.notes == (
+        "@types/plain moves to 2.0.3 too, because it describes plain.",
+        "plugin moves to 2.0.0 too, because plugin 1.0.0 needs plain ^1.0.0.",
+    )
+
+
+@pytest.mark.parametrize("manager", CURRENT)
+def test_a_held_transitive_package_moves_by_its_parent_or_else_by_an_override(checkout, manager):
+    parents = {"strict-parent": "^1.0.0", "dead-parent": "^1.0.0"}
+    repo = checkout(managed_by(manager, dependencies=parents)).lock(strict_parent="1.0.0")
+    setup = repo.setup()
+
+    pins = installer.bump(repo.space, setup, Pins(), {"held": "1.0.1", "stuck": "1.0.1"}, None)
+
+    installed = on_disk(installer.install(repo.space, setup, pins))
+    assert installed == {
+        "strict-parent": ["1.0.2"],
+        "held": ["1.0.1"],
+        "dead-parent": ["1.0.0"],
+        "stuck": ["1.0.1"],
+    }
+    assert "held" not in repo.text("package.json")
+    assert pins.notes[0].startswith("strict-parent moves to 1.0.2 too")
+    assert pins.notes[1].startswith("An override in package.json forces stuck 1.0.1 on dead-parent 1.0.0")
+
+
+@pytest.mark.parametrize("manager", CURRENT)
+def test_a_workspace_is_bumped_installed_and_checked_as_one(checkout, manager):
+    member = '{"name": "lib", "version": "1.0.0", "main": "x.js", "dependencies": {"plain": "^1.0.0"}}'
+    files = {"packages/lib/package.json": member, ".npmrc": "//npm.example.com/:_authToken=${NPM_TOKEN}\n"}
+    if "pnpm" in manager:
+        files["pnpm-workspace.yaml"] = (
+            "packages: [packages/*]\nonlyBuiltDependencies: [tool]\nallowBuilds: {tool: true}\n"
+        )
+    top = {"private": True, "workspaces": ["packages/*"], "scripts": {"test": "tool"}}
+    needs = {"tool": "1.0.0", "next": "npm:plain@^2.0.0"}
+    repo = checkout(managed_by(manager, devDependencies=needs, **top), files).lock()
+    setup = repo.setup()
+
+    pins = installer.bump(repo.space, setup, Pins(), {"plain": "1.1.0"}, None)
+    environment = installer.install(repo.space, setup, pins)
+
+    assert repo.text("packages/lib/package.json") == member
+    packages = {(each.name, each.version): each for each in environment.packages}
+    assert packages.keys() == {("plain", "1.1.0"), ("plain", "2.1.0"), ("tool", "1.0.0")}
+    assert "next" in packages["plain", "2.1.0"].modules
+    tool = packages["tool", "1.0.0"]
+    assert (tool.programs, tool.install_script, (tool.root / "built.txt").exists()) == (("tool",), True, True)
+    program = manager.partition("@")[0] or "npm"
+    assert "tool ran" in repo.space.check([program, "run", "test"], ".", environment.tools).output
+
+    lay(repo.space.tree, {"packages/lib/package.json": member.replace("^1.0.0", "^1.2.0")})
+    with pytest.raises(InstallError):
+        installer.install(repo.space, setup, pins)
+
+
+@pytest.mark.parametrize("manager", CURRENT)
+def test_the_cooldown_reaches_new_transitive_packages_or_is_reported(checkout, manager):
+    repo = checkout(managed_by(manager, dependencies={"grower": "1.0.0"})).lock()
+    young = ("Still within the cooldown: sprout 1.1.0.",)
+
+    pins = installer.bump(repo.space, repo.setup(), Pins(), {"grower": "1.1.0"}, CUTOFF)
+    expected = (("1.1.0",), young) if manager.startswith("yarn@1") else (("1.0.0",), ())
+    assert (pins.versions["sprout"], pins.notes) == expected
+
+    pins = installer.bump(repo.space, repo.setup(), Pins(), {"grower": "1.2.0"}, CUTOFF)
+    assert pins.versions["sprout"] == ("1.1.0",)
+    assert young in (pins.notes, expected[1])
