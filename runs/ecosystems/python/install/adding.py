@@ -104,7 +104,7 @@ def _in_toml(job: Job, file: str, keys: list[str], requirement: Requirement) -> 
         entry.update(version=str(requirement.specifier), extras=sorted(requirement.extras))
         place.setdefault(keys[-1], {})[requirement.name] = entry if requirement.extras else entry["version"]
     ending = "\r\n" if "\r\n" in source.text else "\n"
-    job.write({name: source.encode(tomlkit.dumps(document).replace("\n", ending))})
+    job.write({name: source.changed([(0, len(source.text), tomlkit.dumps(document).replace("\n", ending))])})
     return name
 
 
@@ -124,7 +124,7 @@ def _in_setup(job: Job, requirement: Requirement) -> str | None:
             new = f"{indent}{quote}{requirement}{quote}{',' * bool(quote)}{ending}"
         else:
             new = f"{quote}{requirement}{quote}, " if quote else f"{requirement}{ending}    "
-        job.write({name: manifest.source.encode(text[: match.start()] + new + text[match.start() :])})
+        job.write({name: manifest.source.changed([(match.start(), match.start(), new)])})
         return name
     return None
 

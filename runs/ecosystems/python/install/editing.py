@@ -52,7 +52,7 @@ def append(job: Job, name: str, requirement: str, hashes: Sequence[str]) -> None
     entry = " \\\n    ".join([requirement, *(f"--hash={digest}" for digest in hashes)])
     lines = ("\n" if source.text and not source.text.endswith("\n") else "") + f"{entry}\n"
     ending = "\r\n" if "\r\n" in source.text else "\n"
-    job.write({name: source.encode(source.text + lines.replace("\n", ending))})
+    job.write({name: source.changed([(len(source.text), len(source.text), lines.replace("\n", ending))])})
 
 
 def _hashed(job: Job, project: Project) -> set[str]:

@@ -1,8 +1,10 @@
 import re
 import shlex
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from runs.ecosystems import configuration
 from runs.ecosystems.python import versions as numbering
 from runs.ecosystems.python.install.job import VENV, Job, script
 from runs.ecosystems.python.install.lockers import programs
@@ -11,7 +13,7 @@ from runs.ecosystems.python.text import string, table, tables
 from runs.workspace import CACHE, Tools
 
 LOCKFILE = "poetry.lock"
-POETRY = f"{programs.BIN}/poetry"
+MIRROR = Path(__file__).with_name("poetry_mirror.py")
 WRITERS = {"1.0": ">=1.2,<1.3", "1.1": ">=1.2,<1.3", "2.0": ">=1.3,<2"}
 
 
@@ -19,7 +21,7 @@ def relock(job: Job, versions: Mapping[str, str]) -> list[str]:
     before = _format(job)
     tools, release = _program(job)
     options = ["lock", *["--no-update"] * (release < (2, 0))]
-    line, shown = script(job.venv(), [POETRY, *options]), shlex.join(["poetry", *options])
+    line, shown = script(job.venv(), [*_launcher(job), *options]), shlex.join(["poetry", *options])
     if pins := list(programs.exact_pins(job, LOCKFILE, versions)):
         sources = {
             numbering.normalise(string(p, "name")): table(p, "source")
@@ -39,7 +41,7 @@ def sync(job: Job) -> Step:
     # Before 1.8 a stale lockfile gets only a warning.
     steps = [["lock", "--check"], options] if release < (1, 8) else [options]
     shown = script(*(["poetry", *step] for step in steps))
-    return Step(script(*([POETRY, *step] for step in steps)), shown, tools)
+    return Step(script(*([*_launcher(job), *step] for step in steps)), shown, tools)
 
 
 def _pin(
@@ -50,6 +52,13 @@ def _pin(
     for name, version, python in pins:
         fields = {"python": python and f">={python}", "source": sources.get(name, {}).get("reference")}
         pinned[name] = {"version": f"=={version}"} | {key: value for key, value in fields.items() if value}
+
+
+def _launcher(job: Job) -> list[str]:
+    index = job.space.site.registries.default("python")
+    if index == configuration.public("python"):
+        return [f"{programs.BIN}/poetry"]
+    return [f"{programs.BIN}/python", "-I", job.scratch(MIRROR.name, [MIRROR.read_text()]), index]
 
 
 def _format(job: Job) -> str:

@@ -1,4 +1,3 @@
-import shutil
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -108,13 +107,13 @@ class Rig:
 
 
 @pytest.fixture
-def make_rig(sandbox, shared_tools, tmp_path):
+def make_rig(sandbox, shared_tools, tmp_path_factory):
     def make(registries=None):
-        registries = registries or Registries.from_env()
-        return Rig(Site(sandbox, registries, Notebook(), tmp_path / "cache", shared_tools), tmp_path)
+        folder = tmp_path_factory.mktemp("rig")
+        site = Site(sandbox, registries or Registries.from_env(), Notebook(), folder / "cache", shared_tools)
+        return Rig(site, folder)
 
-    yield make
-    shutil.rmtree(tmp_path, ignore_errors=True)
+    return make
 
 
 @pytest.fixture

@@ -117,9 +117,9 @@ def test_a_requirement_is_added_and_locked(rig, manager):
     assert "# Ours." in rig.files[name]
 
 
-def test_a_poetry_project_without_a_lockfile_gets_none(rig):
-    index = {"index": rig.site.registries.default("python")}
-    rig.start({"pyproject.toml": (POETRY + SOURCE) % (OPEN | index)}, held={"acme": "1.0.0"})
+def test_a_poetry_project_with_no_source_or_lockfile_uses_the_mirror_and_gets_neither(rig):
+    rig.start({"pyproject.toml": POETRY % OPEN}, held={"acme": "1.0.0"})
+    assert "127.0.0.1" not in rig.pins.files["lockfile"]
     assert rig.pins.versions["acme"] == ("1.0.0",)
     rig.bump({"acme": "2.0.0"})
     assert rig.install()["acme"] == "2.0.0"

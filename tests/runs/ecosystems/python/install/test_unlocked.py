@@ -1,3 +1,5 @@
+from base64 import b64encode
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -172,3 +174,25 @@ def test_a_registry_that_is_down_is_an_outage(make_rig, serve_index):
         make_rig(Registries([Registry(f"{gone.url}/simple", "python", default=True)])).start(
             {"requirements.txt": "synth-1\n"}
         )
+
+
+def test_a_private_name_comes_from_its_index_with_credentials_that_the_sandbox_never_sees(
+    make_rig, serve_index
+):
+    public = serve_index({"pypi": {"corp-tools": [{"version": "9.0"}]}})
+    spec = {"pypi": {"corp-tools": [{"version": "1.0"}, {"version": "2.0"}]}}
+    private = serve_index(spec, authorization=f"Basic {b64encode(b'me:s3cret').decode()}")
+    default = Registry(f"{public.url}/simple", "python", default=True)
+    listed = Registry(f"{private.url}/simple", "python", "me", "s3cret", private=("corp-*",))
+    rig = make_rig(Registries([default, listed]))
+    rig.start({"requirements.txt": "corp-tools<2\n"})
+    rig.bump({"corp-tools": "2.0"})
+    assert rig.install() == {"corp-tools": "2.0"}
+    assert public.requests == []
+    assert not [
+        p for p in rig.folder.rglob("*") if p.is_file() and not p.is_symlink() and b"s3cret" in p.read_bytes()
+    ]
+
+    wrong = make_rig(Registries([default, replace(listed, password="expired")]))
+    with pytest.raises(Outage, match="credentials"):
+        wrong.start({"requirements.txt": "corp-tools\ncorp-other\n"})
