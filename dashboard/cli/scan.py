@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print JSON instead of a table")
     add("--write", action="store_true", help="write each target into the manifests")
     add("--all", action="store_true", help="look up transitive packages too, and list everything")
-    add("--dates", action="store_true", help="fetch release dates even where they cost a larger reply")
+    add("--dates", action="store_true", help="with --json, fetch npm's release dates too")
     add("--exclude", action="append", default=[], metavar="GLOB", help="skip these paths; may be repeated")
     add("--max-age", type=float, default=0, metavar="SECONDS", help="reuse answers this young without asking")
 
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
         args.path,
         Registries.from_env(),
         exclude=args.exclude,
-        dates=args.dates,
+        dates=args.dates or not args.json,
         transitive=args.all,
         max_age=args.max_age,
         progress=_progress,
@@ -81,7 +81,10 @@ def _warnings(found: Scan) -> list[str]:
     if found.audit_error:
         lines.append("Advisories are switched off." if found.audit_error == "off" else found.audit_error)
     elif private := {finding.dependency.name for finding in found.findings if finding.private}:
-        lines.append(f"Not checked for advisories, as the names may be private: {len(private)}.")
+        lines.append(
+            f"Names that may be private were not checked for advisories ({len(private)}). "
+            "If their registry serves public packages too, mark it as a mirror."
+        )
     return lines
 
 

@@ -3,21 +3,20 @@
 import fcntl
 import hashlib
 import os
-import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import msgspec
 
 from runs.ecosystems.values import Request
-from runs.ecosystems.web import Client, LookupFailed, Reply, host_of
+from runs.ecosystems.web import LARGE_BYTES, Client, LookupFailed, Reply, host_of
 from runs.home import home
 
 T = TypeVar("T")
 
 FORMAT = "1"  # Raise it when a parser changes what it makes of the same reply.
-PARSING = threading.Lock()  # One large reply in memory at a time.
 MISSING_SECONDS = 900  # The longest that a 404 is believed.
 
 
@@ -30,6 +29,8 @@ class Entry(msgspec.Struct):
 class Cache:
     def __init__(self, client: Client):
         self._client = client
+        # One thread parses all large replies, since each thread keeps the most memory that it ever used.
+        self._large = ThreadPoolExecutor(1)
         self._folder = home() / "cache" / "lookups"
         self._folder.mkdir(parents=True, exist_ok=True)
 
@@ -50,7 +51,7 @@ class Cache:
             )
             reply = self._client.fetch(request.url, headers)
             if reply.status != 304 or not value:
-                value = None if reply.status == 404 else parsed(reply, parse, request.url)
+                value = None if reply.status == 404 else self.parsed(reply, parse, request.url)
             etag = entry.etag if entry and reply.status == 304 else reply.etag
             file.seek(0)
             file.truncate()
@@ -61,13 +62,17 @@ class Cache:
             )
             return value
 
+    def parsed(self, reply: Reply, parse: Callable[[bytes], T], url: str) -> T:
+        def read() -> T:
+            with reply.body:
+                return parse(reply.body.read())
 
-def parsed(reply: Reply, parse: Callable[[bytes], T], url: str) -> T:
-    try:
-        with PARSING, reply.body:
-            return parse(reply.body.read())
-    except (ValueError, TypeError, AttributeError, RecursionError, msgspec.MsgspecError):
-        raise LookupFailed(f"{host_of(url)} answered nonsense. Check its address, or try later.") from None
+        try:
+            return self._large.submit(read).result() if reply.size > LARGE_BYTES else read()
+        except (ValueError, TypeError, AttributeError, RecursionError, msgspec.MsgspecError):
+            raise LookupFailed(
+                f"{host_of(url)} answered nonsense. Check its address, or try later."
+            ) from None
 
 
 def _load(data: bytes, kind: type[T]) -> tuple[Entry | None, T | None]:

@@ -10,7 +10,7 @@ import msgspec
 
 from runs.ecosystems import advisories
 from runs.ecosystems.advisories import Record
-from runs.ecosystems.cache import Cache, parsed
+from runs.ecosystems.cache import Cache
 from runs.ecosystems.lookup import Lookup
 from runs.ecosystems.registries import origin
 from runs.ecosystems.values import Advisory, Request
@@ -93,7 +93,9 @@ class Osv:
         reply = self._client.fetch(
             url, {"Content-Type": "application/json"}, msgspec.json.encode({"queries": queries})
         )
-        results: list[Result] = parsed(reply, partial(msgspec.json.decode, type=Batch), url).results
+        results: list[Result] = self._cache.parsed(
+            reply, partial(msgspec.json.decode, type=Batch), url
+        ).results
         if len(results) != len(pending):
             raise LookupFailed(f"{host_of(url)} left queries unanswered. Try again later.")
         return results

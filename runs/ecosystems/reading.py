@@ -12,6 +12,7 @@ from runs.ecosystems.values import Problem, Reading
 from runs.errors import UserError
 
 INSTALLED = {"node_modules", "bower_components", "site-packages", "__pypackages__", "__pycache__"}
+BUILT = {"build", "dist", "out", "target"}  # Skipped only where .gitignore names them.
 # Folders of samples and of other people's code. "!examples" in `exclude` brings one back.
 SAMPLES = {"fixtures", "__fixtures__", "testdata", "examples", "vendor", "_vendor", "third_party"}
 SIGNS = {
@@ -60,14 +61,16 @@ def _excluder(globs: list[str]) -> Callable[[str], bool | None]:
 
 def _walk(root: Path, excluded: Callable[[str], bool | None]) -> Iterator[str]:
     submodules = re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", files.read_text(root, ".gitmodules"))
+    ignored = {line.strip().strip("*/") for line in files.read_text(root, ".gitignore").splitlines()}
+    skipped = INSTALLED | SAMPLES | (BUILT & ignored)
     folders = [""]
     while folders:
         folder = folders.pop()
         try:
-            entries = list(os.scandir(root / folder))
+            entries = [entry for entry in os.scandir(root / folder) if entry.name.isprintable()]
         except OSError:
             continue
-        if folder and any(entry.name in ("pyvenv.cfg", "conda-meta", ".git") for entry in entries):
+        if folder and any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries):
             continue
         for entry in entries:
             path = folder + entry.name
@@ -76,10 +79,11 @@ def _walk(root: Path, excluded: Callable[[str], bool | None]) -> Iterator[str]:
                     yield path
             elif path not in submodules:
                 verdict = excluded(f"{path}/")
-                if verdict is False or not (verdict or _skipped(entry.name)):
+                if verdict is False or not (verdict or entry.name in skipped or _hidden(entry.name)):
                     folders.append(f"{path}/")
 
 
-def _skipped(name: str) -> bool:
-    hidden = name.startswith(".") and name not in (".github", ".ci")
-    return hidden or name in INSTALLED or name in SAMPLES or name.endswith((".egg-info", ".dist-info"))
+def _hidden(name: str) -> bool:
+    return (name.startswith(".") and name not in (".github", ".ci")) or name.endswith(
+        (".egg-info", ".dist-info")
+    )

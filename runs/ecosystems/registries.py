@@ -9,8 +9,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import TYPE_CHECKING
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from runs.ecosystems import catalog, configuration
 from runs.errors import UserError
@@ -47,6 +48,7 @@ class Registries:
         self.listed = tuple(map(_tidy, listed))
         self.hosts = tuple(hosts)
         self._tokens: dict[str, list[tuple[float, str]]] = {}
+        self._failed: dict[str, UserError] = {}
         self._renewing = threading.Lock()
 
     @classmethod
@@ -72,8 +74,9 @@ class Registries:
         return None
 
     def routes(self, ecosystem: str) -> dict[str, str]:
-        """Private name patterns, each with its registry."""
-        return {p: r.url for r in reversed(self.listed) if r.serves(ecosystem) for p in r.private}
+        """Private name patterns, longest first, each with its registry."""
+        routes = {p: r.url for r in reversed(self.listed) if r.serves(ecosystem) for p in r.private}
+        return {pattern: routes[pattern] for pattern in sorted(routes, key=len, reverse=True)}
 
     def scopes(self) -> dict[str, str]:
         """The npm scopes that are private as a whole, such as "@acme", each with its registry."""
@@ -96,8 +99,8 @@ class Registries:
         """Whether a name that `registry` serves may be told to a public service."""
         if self.route(ecosystem, name):
             return False
-        mirrors = (r.url for r in self.listed if r.mirror)
-        return registry == self.default(ecosystem) or registry.startswith(tuple(mirrors))
+        mirrors = (self.default(ecosystem), *(r.url for r in self.listed if r.mirror))
+        return registry in mirrors or self._is_public(registry, ecosystem)
 
     def allows(self, url: str) -> bool:
         return self._lists(url) or any(origin(url) == origin(self.default(e)) for e in catalog.ECOSYSTEMS)
@@ -131,11 +134,13 @@ class Registries:
         for registry in self.listed:
             renewed = [token for _, token in self._tokens.get(registry.token_command, [])]
             for secret in filter(None, [registry.password, registry.token, *renewed]):
-                found |= {secret, _basic(registry.username, secret)}
+                found |= {secret, quote(secret, safe=""), _basic(registry.username, secret)}
+            if registry.username and not (registry.password or registry.token or registry.token_command):
+                found |= {registry.username, _basic(registry.username, "")}  # A token in the user's place.
         return tuple(sorted(found, key=lambda secret: (-len(secret), secret)))
 
     def _owners(self) -> dict[str, Registry]:
-        guarded = [r for r in reversed(self.listed) if r.password or r.token or r.token_command]
+        guarded = [r for r in reversed(self.listed) if r.username or r.password or r.token or r.token_command]
         return {prefix: registry for registry in guarded for prefix in registry.prefixes()}
 
     def _header(self, registry: Registry) -> str:
@@ -146,12 +151,19 @@ class Registries:
 
     def _renew(self, registry: Registry) -> str:
         with self._renewing:
-            tokens = self._tokens.setdefault(registry.token_command, [])
-            if not tokens or time.monotonic() - tokens[-1][0] > TOKEN_SECONDS:
-                tokens.append((time.monotonic(), _run_token_command(registry)))
+            tokens, now = self._tokens.setdefault(registry.token_command, []), time.monotonic()
+            if registry.token_command in self._failed:
+                raise self._failed[registry.token_command]
+            if not tokens or now - tokens[-1][0] > TOKEN_SECONDS:
+                try:
+                    tokens.append((now, _run_token_command(registry)))
+                except UserError as error:  # Or it would run again for every package.
+                    self._failed[registry.token_command] = error
+                    raise
             return tokens[-1][1]
 
 
+@lru_cache(maxsize=4096)
 def origin(url: str) -> tuple[str, str, int]:
     """Scheme, host and port. Text that is no web address has none of them."""
     try:
@@ -162,6 +174,7 @@ def origin(url: str) -> tuple[str, str, int]:
         return "", "", 0
 
 
+@lru_cache(maxsize=4096)
 def address(url: str) -> str:
     """A URL in one spelling: no credentials, query, usual port or dot segments, and a final slash."""
     scheme, host, port = origin(url.strip())
@@ -178,12 +191,12 @@ def _tidy(registry: Registry) -> Registry:
     if not origin(registry.url.strip())[1]:
         raise UserError(f"The registry {address(registry.url)!r} is not a URL. Begin it with https://.")
     parts = urlsplit(registry.url.strip())
-    user, password = unquote(parts.username or ""), unquote(parts.password or "")
-    if password:
-        registry = replace(registry, username=user, password=password)
-    elif user and not (registry.password or registry.token or registry.token_command):
-        registry = replace(registry, username=user, password=user)  # A token in the user's place.
-    return replace(registry, url=address(registry.url), username=registry.username or user)
+    return replace(
+        registry,
+        url=address(registry.url),
+        username=registry.username or unquote(parts.username or ""),
+        password=registry.password or unquote(parts.password or ""),
+    )
 
 
 def _basic(username: str, password: str) -> str:
@@ -193,13 +206,13 @@ def _basic(username: str, password: str) -> str:
 def _run_token_command(registry: Registry) -> str:
     import subprocess
 
-    failure = f"The token command of {registry.url} %s. Run it yourself to see why."
+    subject, remedy = f"The token command of {registry.url}", "Run it yourself to see why."
     try:
         done = subprocess.run(
             registry.token_command, shell=True, stdin=subprocess.DEVNULL, capture_output=True, timeout=60
         )
     except subprocess.TimeoutExpired:
-        raise UserError(failure.replace("%s", "took over 60 seconds")) from None
+        raise UserError(f"{subject} took over 60 seconds. {remedy}") from None
     if done.returncode or not re.fullmatch(rb"[!-~]+", done.stdout.strip()):
-        raise UserError(failure.replace("%s", f"printed no token (exit code {done.returncode})"))
+        raise UserError(f"{subject} printed no token (exit code {done.returncode}). {remedy}")
     return done.stdout.strip().decode()

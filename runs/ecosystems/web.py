@@ -21,14 +21,14 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CONNECTIONS = 64
-TIMEOUT_SECONDS = 15.0
+TIMEOUT_SECONDS = 10.0
 MAX_REPLY_BYTES = 128 * 1024 * 1024
-MAX_WAIT_SECONDS = 20
+MAX_WAIT_SECONDS = 30
 ATTEMPTS = 3
 REDIRECTS = 5
 FAILURES_IN_A_ROW = 10
 REST_SECONDS = 30
-CHUNK = 64 * 1024
+LARGE_BYTES = 128 * 1024
 
 
 class LookupFailed(UserError):
@@ -48,6 +48,7 @@ class Reply:
     status: int  # 200, 304 or 404
     etag: str
     body: IO[bytes]  # On disk when it is large, so that many can arrive at once.
+    size: int
 
 
 def each(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
@@ -69,6 +70,7 @@ class Client:
         self._managers: dict[tuple[str, str, int], urllib3.PoolManager] = {}
         self._connecting = threading.Lock()
         self._failures: Counter[str] = Counter()
+        self._served: Counter[str] = Counter()
         self._last_failure: dict[str, tuple[float, str]] = {}
 
     def fetch(self, url: str, headers: Mapping[str, str], body: bytes | None = None) -> Reply:
@@ -77,16 +79,24 @@ class Client:
         when, cause = self._last_failure.get(host, (0, ""))
         if self._failures[host] >= FAILURES_IN_A_ROW and time.monotonic() - when < REST_SECONDS:
             raise LookupFailed(cause)
-        for attempt in range(1, ATTEMPTS + 1):
+        attempts, waited = 0, 0.0
+        served = self._served[host]
+        while True:
             try:
                 reply = self._follow(url, headers, body)
                 self._failures[host] = 0
+                self._served[host] += 1
                 return reply
             except Hiccup as hiccup:
-                cause = f"{host} {hiccup}. Try again later."
-                if attempt == ATTEMPTS or hiccup.wait > MAX_WAIT_SECONDS:
-                    break
-                time.sleep(hiccup.wait or 0.2 * attempt)
+                cause, told = f"{host} {hiccup}. Try again later.", hiccup.wait
+            # Being told to wait while others are served is a queue, not an outage.
+            attempts += not (told and self._served[host] > served)
+            served = self._served[host]
+            pause = told or 0.2 * attempts
+            waited += pause
+            if attempts == ATTEMPTS or waited > MAX_WAIT_SECONDS:
+                break
+            time.sleep(pause)
         self._failures[host] += 1
         self._last_failure[host] = (time.monotonic(), cause)
         raise LookupFailed(cause)
@@ -99,9 +109,9 @@ class Client:
                 )
             try:
                 response = self._send(url, headers, body)
-                content = self._download(response, url)
+                content, size = self._download(response, url)
                 if not (location := response.get_redirect_location()):
-                    return Reply(_status(response, url), response.headers.get("ETag", ""), content)
+                    return Reply(_status(response, url), response.headers.get("ETag", ""), content, size)
                 url = urljoin(url, location)
             except urllib3.exceptions.SSLError:
                 raise LookupFailed(
@@ -131,18 +141,19 @@ class Client:
             timeout=self._timeout,
         )
 
-    def _download(self, response: urllib3.BaseHTTPResponse, url: str) -> IO[bytes]:
-        content = SpooledTemporaryFile(2 * CHUNK)  # noqa: SIM115 (the Reply owns it)
-        deadline = time.monotonic() + 8 * self._timeout
-        while chunk := response.read1(CHUNK, decode_content=True):
+    def _download(self, response: urllib3.BaseHTTPResponse, url: str) -> tuple[IO[bytes], int]:
+        content = SpooledTemporaryFile(LARGE_BYTES)  # noqa: SIM115 (the Reply owns it)
+        deadline = time.monotonic() + 12 * self._timeout
+        while chunk := response.read1(LARGE_BYTES // 2, decode_content=True):
             content.write(chunk)
             if content.tell() > MAX_REPLY_BYTES or time.monotonic() > deadline:
                 response.close()
                 excess = "for too long" if time.monotonic() > deadline else f"over {MAX_REPLY_BYTES:,} bytes"
                 raise LookupFailed(f"{host_of(url)} kept sending {excess}. Check the registry.")
         response.release_conn()
+        size = content.tell()
         content.seek(0)
-        return content
+        return content, size
 
 
 def host_of(url: str) -> str:

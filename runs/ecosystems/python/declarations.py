@@ -9,13 +9,14 @@ from runs.ecosystems.python import markers, versions
 from runs.ecosystems.python.text import Placed, Source, string
 from runs.ecosystems.values import Problem, Scope
 
+MAX_PROBLEMS = 10  # For one file, which past that is no manifest at all.
 REQUIREMENT = re.compile(
-    r"""\s*+(?P<name>[A-Za-z0-9][\w.-]*+)\s*+(?:\[[^\]]*+\])?\s*+
+    r"""\s*+(?P<name>[A-Za-z0-9][A-Za-z0-9._-]*+)\s*+(?:\[[^\]]*+\])?\s*+
     (?: @\s*+(?P<url>\S++)\s*+;? | \(?\s*+(?P<spec>(?:[<>=!~][^;()]*+)?)\)?\s*+(?:;|\Z) ) (?P<marker>.*)""",
-    re.VERBOSE | re.DOTALL | re.ASCII,
+    re.VERBOSE | re.DOTALL,
 )
 LOCATION = re.compile(
-    r"\s*(?:(?:-e|--editable)[\s=]*|(?=[./~$]|[\w+]++:|[\w.-]++[/\\]|\S+\.(?:whl|zip|gz)\b))"
+    r"\s*(?:(?:-e|--editable)[\s=]*|(?=[./~$]|[\w+]++:|[\w.-]++[/\\]|\S+\.(?:whl|zip|gz)(?![^\s\[;])))"
 )
 PIPENV_MARKERS = ("python_version", "python_full_version", "sys_platform", "platform_system", "os_name")
 DEVELOPMENT = re.compile(
@@ -82,7 +83,8 @@ class Manifest:
         return posixpath.normpath(posixpath.join(posixpath.dirname(self.file), path.replace("\\", "/")))
 
     def complain(self, offset: int, message: str) -> None:
-        self.problems.append(Problem(self.file, self.source.line(offset), message))
+        if len(self.problems) < MAX_PROBLEMS:
+            self.problems.append(Problem(self.file, self.source.line(offset), message))
 
     def declare(self, text: str, section: str = "", scope: Scope = "runtime") -> None:
         if declaration := self.requirement(text, section, scope):

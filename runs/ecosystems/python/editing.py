@@ -11,11 +11,9 @@ from runs.ecosystems.python import ranges, shelf, versions
 from runs.ecosystems.python.declarations import Declaration, Manifest
 from runs.ecosystems.python.locks import MANAGERS
 from runs.ecosystems.python.requirements import CONTINUATION
-from runs.ecosystems.python.text import Broken
+from runs.ecosystems.python.text import Broken, Change
 from runs.ecosystems.values import Dependency, Project, Release
 from runs.errors import UserError
-
-Change = tuple[int, int, str]
 
 
 def edit(root: Path, project: Project, targets: Mapping[Dependency, Release]) -> dict[str, bytes]:
@@ -29,19 +27,12 @@ def edit(root: Path, project: Project, targets: Mapping[Dependency, Release]) ->
         if file.rpartition("/")[2] in MANAGERS:
             continue
         manifest = _parse(root, file)
-        changes: dict[int, Change] = {}
+        changes: dict[int, Change] = {}  # By offset, since setup.py may use one list twice.
         for declaration in manifest.declarations:
             if release := _release_for(declaration, file, by_name[declaration.name], file in compiled):
-                keep_floor = (
-                    (manifest.library or project.library)
-                    and declaration.scope == "runtime"
-                    and bool(declaration.section)
-                )
-                changes |= {
-                    change[0]: change for change in _changes(manifest, declaration, release, keep_floor)
-                }
+                changes |= {change[0]: change for change in _changes(manifest, declaration, release)}
         if changes:
-            edited[file] = manifest.source.encode(_applied(manifest.source.text, sorted(changes.values())))
+            edited[file] = manifest.source.changed(changes.values())
     return edited
 
 
@@ -71,11 +62,11 @@ def _release_for(
     return max(fitting, key=lambda release: Version(release.version), default=None)
 
 
-def _changes(
-    manifest: Manifest, declaration: Declaration, release: Release, keep_floor: bool
-) -> Iterator[Change]:
+def _changes(manifest: Manifest, declaration: Declaration, release: Release) -> Iterator[Change]:
     text, start, place = manifest.source.text, declaration.start, f"{manifest.file}:{declaration.line}"
-    spec = ranges.moved(declaration.spec, release.version, keep_floor=keep_floor)
+    spec = ranges.moved(
+        declaration.spec, release.version, keep_floor=manifest.library and declaration.scope == "runtime"
+    )
     if not versions.admits(spec, release.version):
         raise UserError(f"{place} rules out {declaration.name} {release.version}. Choose another version.")
     if spec == declaration.spec:
@@ -99,11 +90,3 @@ def _rehashed(text: str, spans: tuple[tuple[int, int], ...], hashes: tuple[str, 
     gap = before[len(before.rstrip(" \t\r\n\\")) :]
     option = re.sub(r"\w+:\w*$", "", text[first:first_end])
     return first, end, gap.join(option + digest for digest in sorted(hashes))
-
-
-def _applied(text: str, changes: list[Change]) -> str:
-    pieces, done = [], 0
-    for start, end, new in changes:
-        pieces += [text[done:start], new]
-        done = end
-    return "".join([*pieces, text[done:]])

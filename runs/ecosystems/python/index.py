@@ -2,8 +2,8 @@
 
 import html
 import re
-from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 from urllib.parse import quote, unquote, urljoin
 
 import msgspec
@@ -71,28 +71,34 @@ def _version(filename: str, name: str) -> str | None:
         spelled = stem[len(name) + 1 :] if named else stem.rpartition("-")[2]
     else:
         return None
+    return _canonical(spelled)
+
+
+@lru_cache(maxsize=20_000)
+def _canonical(spelled: str) -> str | None:
     parsed = versions.key(spelled)
     return str(parsed) if parsed else None
 
 
 def _release(version: str, files: list[File]) -> Release:
+    """One plain loop, since this runs for every file of every package."""
     live = [file for file in files if not file.yanked]
-    reason = files[0].yanked if isinstance(files[0].yanked, str) else "yanked"
-    files = live or files
-    wheel = next((file.url.partition("#")[0] for file in files if file.filename.endswith(".whl")), "")
-    return Release(
-        version,
-        _earliest(file.upload_time for file in files),
-        next((file.requires_python for file in files if file.requires_python), ""),
-        "" if live else reason,
-        tuple(sorted({f"sha256:{d}" for file in files if (d := file.hashes.get("sha256", "")).isalnum()})),
-        f"{wheel}.metadata" if wheel else "",
-    )
+    uploaded, python, wheel, hashes = "", "", "", set()
+    for file in live or files:
+        if file.upload_time and not "" < uploaded < file.upload_time:
+            uploaded = file.upload_time
+        if (digest := file.hashes.get("sha256", "")).isalnum():
+            hashes.add(f"sha256:{digest}")
+        if not wheel and file.filename.endswith(".whl"):
+            wheel = f"{file.url.partition('#')[0]}.metadata"
+        python = python or file.requires_python or ""
+    reason = "" if live else files[0].yanked if isinstance(files[0].yanked, str) else "yanked"
+    return Release(version, _moment(uploaded), python, reason, tuple(sorted(hashes)), wheel)
 
 
-def _earliest(times: Iterable[str | None]) -> datetime | None:
+def _moment(text: str) -> datetime | None:
     try:
-        moment = datetime.fromisoformat(min(filter(None, times)))
+        moment = datetime.fromisoformat(text)
     except ValueError:
         return None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

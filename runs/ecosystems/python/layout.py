@@ -55,8 +55,11 @@ def join(folder: str, name: str) -> str:
 
 
 def locate(manifest: Manifest, name: str, present: set[str]) -> str | None:
-    """A header's paths start from wherever the compiler ran: the file's folder or one above it."""
-    tries = (join(str(folder), name) for folder in PurePosixPath(manifest.file).parents)
+    """A header's paths start from wherever the compiler ran, or from the root of its author's disk."""
+    parts = name.replace("\\", "/").split("/")
+    absolute = not parts[0] or parts[0].endswith(":")
+    tails = ["/".join(parts[skip:]) for skip in range(1, len(parts))] if absolute else ["/".join(parts)]
+    tries = (join(str(folder), tail) for tail in tails for folder in PurePosixPath(manifest.file).parents)
     return next((file for file in tries if file in present), None)
 
 

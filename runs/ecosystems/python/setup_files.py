@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 
 from runs.ecosystems.python import versions
 from runs.ecosystems.python.declarations import Manifest, scope_of
@@ -67,7 +68,12 @@ def parse_py(source: Source) -> Manifest:
         declare(arguments.get(key), key, scope)
     extras = arguments.get("extras_require")
     for extra, node in _entries(names.get(extras.id) if isinstance(extras, ast.Name) else extras).items():
-        declare(node, f"extras_require.{extra}", scope_of(extra))
+        before, (name, _, marker) = len(manifest.declarations), extra.partition(":")
+        declare(node, f"extras_require.{name}" if name else "install_requires", scope_of(name))
+        if marker:
+            manifest.declarations[before:] = [
+                replace(one, marker=marker) for one in manifest.declarations[before:]
+            ]
     manifest.name = versions.normalise(_first(arguments.get("name"), names))
     manifest.python = _first(arguments.get("python_requires"), names)
     return manifest

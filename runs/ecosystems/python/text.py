@@ -4,10 +4,14 @@ import codecs
 import re
 import tomllib
 from bisect import bisect_left
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
+Change = tuple[int, int, str]  # Start, end and new text.
+
 MAX_NESTING = 100
+TOO_DEEP = f"The file is nested more than {MAX_NESTING} levels deep. Flatten or exclude it."
 MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16-le",
@@ -45,12 +49,17 @@ class Source:
         self._mark = next(mark for mark in MARKS if data.startswith(mark))
         self._codec = (MARKS[self._mark], "surrogateescape")
         try:
-            self.text = data[len(self._mark) :].decode(*self._codec)
+            self._exact = data[len(self._mark) :].decode(*self._codec)
         except UnicodeDecodeError:
             raise Broken("The file is cut off or not text. Save it as UTF-8.") from None
+        self.text = re.sub("[\udc80-\udcff]", "\ufffd", self._exact)  # Stray bytes survive an edit only.
 
-    def encode(self, text: str) -> bytes:
-        return self._mark + text.encode(*self._codec)
+    def changed(self, changes: Iterable[Change]) -> bytes:
+        pieces, done = [], 0
+        for start, end, new in sorted(changes):
+            pieces += [self._exact[done:start], new]
+            done = end
+        return self._mark + "".join([*pieces, self._exact[done:]]).encode(*self._codec)
 
     def line(self, offset: int) -> int:
         return bisect_left(self._line_ends, offset) + 1
@@ -73,13 +82,12 @@ class Source:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    too_deep = Broken(f"The file is nested more than {MAX_NESTING} levels deep. Flatten or exclude it.")
     if re.search(rf"(?m)^[ \t\[]*+(?:[\w\"' \t-]++\.){{{MAX_NESTING}}}", text):  # These take quadratic time.
-        raise too_deep
+        raise Broken(TOO_DEEP)
     try:
         return tomllib.loads(text)
     except RecursionError:
-        raise too_deep from None
+        raise Broken(TOO_DEEP) from None
     except ValueError as error:
         cause, _, place = str(error).partition(" (at ")
         line = int(found[1]) if (found := re.match(r"line (\d+)", place)) else text.rstrip().count("\n") + 1
@@ -88,7 +96,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 def _unmarked(value: Any, depth: int) -> Any:
     if depth > MAX_NESTING:
-        raise Broken(f"The file is nested more than {MAX_NESTING} levels deep. Flatten or exclude it.")
+        raise Broken(TOO_DEEP)
     if isinstance(value, dict):
         return {key.partition(PLACE)[0]: _unmarked(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):

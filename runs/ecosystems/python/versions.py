@@ -26,6 +26,7 @@ def key(version: str) -> Version | None:
         return None
 
 
+@lru_cache(maxsize=20_000)
 def stable(version: str) -> bool:
     parsed = key(version)
     return parsed is not None and not parsed.is_prerelease
@@ -47,6 +48,7 @@ def supports(needs: str, runtime: str) -> bool:
     return not valid(needs) or admits(needs, f"{runtime}.99" if runtime.count(".") == 1 else runtime)
 
 
+@lru_cache(maxsize=4096)
 def kind(old: str, new: str) -> Kind:
     before, after = Version(old), Version(new)
     pairs = list(zip((*before.release, 0, 0), (*after.release, 0, 0), strict=False))
