@@ -112,6 +112,7 @@ class CommitCheck:
     url: str = ""
     summary: str = ""
     job: str = ""  # What `job_log` needs. Empty when the forge holds no log for it.
+    skipped: bool = False  # It counts as passed but proves nothing: skipped, or allowed to fail.
 
 
 @dataclass(frozen=True)
@@ -126,14 +127,15 @@ class Checks:
         missing = {*self.required, *expected} - {result.name for result in self.results}
         if "failed" in states:
             return "failed"
-        return "passed" if states == {"passed"} and not missing else "pending"
+        ran = any(not result.skipped for result in self.results)
+        return "passed" if ran and states == {"passed"} and not missing else "pending"
 
 
 @dataclass(frozen=True)
 class Event:
     """A webhook, cut down to a reason to look. The state itself is read from the forge."""
 
-    delivery: str  # The same when it is delivered again.
+    delivery: str  # Tells a repeated delivery from a new one.
     kind: EventKind
     repo: str = ""
     number: int | None = None
@@ -183,7 +185,7 @@ class Forge(Protocol):
         """The latest result of each check on exactly this commit, and those that `base` requires."""
 
     def job_log(self, repo: str, check: CommitCheck) -> str:
-        """The end of the job's log, or "" when the forge has none."""
+        """The end of the job's log, or "" when the forge has none for us."""
 
     def install_webhook(self, repo: str, url: str, secret: str) -> None:
         """Creates the hook for this URL, or brings it up to date."""

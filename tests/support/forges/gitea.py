@@ -1,0 +1,106 @@
+"""Other people's hands at a real Gitea. It has the methods of the stand-ins' `Stage`."""
+
+from functools import cached_property
+
+import httpx
+
+from tests.support.forges.front import Front, Response
+from tests.support.gitea import PAGE, eventually
+
+STATES = {"passed": "success", "failed": "failure", "pending": "pending"}
+WORKFLOW = "on: push\njobs:\n  test:\n    runs-on: here\n    steps:\n      - run: pytest\n"
+
+
+class GiteaStage:
+    kind, crowd_size = "gitea", PAGE + 1
+
+    def __init__(self, gitea, people):
+        self.gitea, self.people = gitea, {user.login: user for user in people}
+        self.bot, self.boss, self.outsider, reader = people
+        self.me, self.owner, self.stranger = self.bot.login, self.boss.login, self.outsider.login
+        self.token, self.reader_token = self.bot.token, reader.token
+        self.log_token = self.boss.token
+        self.front = Front(self.forward)
+        self.url = self.front.url
+        self.repo = gitea.repo(self.boss, f"App{next(gitea.numbers)}", private=False, writers=[reader])
+        self.at = f"/repos/{self.repo}"
+        self.boss.api("PUT", f"{self.at}/collaborators/{self.me}", {"permission": "admin"})
+
+    def forward(self, request):
+        headers = {
+            name: request.headers[name]
+            for name in ("authorization", "content-type")
+            if name in request.headers
+        }
+        answer = self.gitea.client.request(
+            request.method, self.gitea.url + request.target, content=request.body, headers=headers
+        )
+        return Response(answer.status_code, answer.content, {"Link": answer.headers.get("link", "")})
+
+    @cached_property
+    def organisation(self):
+        name = f"Acme{next(self.gitea.numbers)}"
+        self.bot.api("POST", "/orgs", {"username": name})
+        self.bot.api("POST", f"/orgs/{name}/repos", {"name": "App"})
+        return name
+
+    def branch(self, name):
+        return self.boss.commit(self.repo, {"README.md": name}, name, "main")
+
+    def fork_pull(self, head):
+        self.outsider.api("POST", f"{self.at}/forks", {})
+        wish = {"head": f"{self.stranger}:{head}", "base": "main", "title": "Theirs"}
+        return self.outsider.api("POST", f"{self.at}/pulls", wish)["number"]
+
+    def crowd(self):
+        for number in range(self.crowd_size):
+            self.branch(f"theirs-{number}")
+            self.boss.api(
+                "POST", f"{self.at}/pulls", {"head": f"theirs-{number}", "base": "main", "title": "Theirs"}
+            )
+
+    def merge(self, number):
+        path = f"{self.at}/pulls/{number}"
+        eventually(lambda: self.boss.api("GET", path)["mergeable"])
+        self.boss.api("POST", f"{path}/merge", {"Do": "merge", "delete_branch_after_merge": True})
+        return self.boss.api("GET", f"{self.at}/branches/main")["commit"]["id"]
+
+    def clash(self, number):
+        self.boss.commit(self.repo, {"README.md": "Something else"})
+
+    def reviewers(self, number):
+        return [
+            user["login"] for user in self.boss.api("GET", f"{self.at}/pulls/{number}")["requested_reviewers"]
+        ]
+
+    def say(self, number, author, body):
+        self.people[author].api("POST", f"{self.at}/issues/{number}/comments", {"body": body})
+
+    def status(self, commit, name, state):
+        self.boss.api("POST", f"{self.at}/statuses/{commit}", {"context": name, "state": STATES[state]})
+
+    def require(self, name):
+        rule = {"rule_name": "main", "enable_status_check": True, "status_check_contexts": [name]}
+        self.boss.api("POST", f"{self.at}/branch_protections", rule)
+
+    def archive(self):
+        self.boss.api("PATCH", self.at, {"archived": True})
+
+    def failing_job(self, branch, log, storage):
+        """Plays the part of an Actions runner."""
+        token = self.boss.api("POST", f"{self.at}/actions/runners/registration-token")["token"]
+        with httpx.Client(
+            base_url=f"{self.gitea.url}/api/actions/runner.v1.RunnerService", trust_env=False
+        ) as rpc:
+
+            def call(procedure, **message):
+                return rpc.post(procedure, json=message).raise_for_status().json()
+
+            runner = call("Register", name="runner", token=token, labels=["here"])["runner"]
+            rpc.headers.update({"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]})
+            commit = self.boss.commit(self.repo, {".gitea/workflows/ci.yml": WORKFLOW}, branch, "main")
+            task = eventually(lambda: call("FetchTask").get("task"))["id"]
+            rows = [{"time": "2027-01-02T10:00:00Z", "content": line} for line in log.splitlines()]
+            call("UpdateLog", taskId=task, rows=rows, noMore=True)
+            call("UpdateTask", state={"id": task, "result": "RESULT_FAILURE"})
+        return commit
