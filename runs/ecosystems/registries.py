@@ -99,8 +99,8 @@ class Registries:
         """Whether a name that `registry` serves may be told to a public service."""
         if self.route(ecosystem, name):
             return False
-        mirrors = (self.default(ecosystem), *(r.url for r in self.listed if r.mirror))
-        return registry in mirrors or self._is_public(registry, ecosystem)
+        mirrored = registry.startswith(tuple(r.url for r in self.listed if r.mirror))
+        return mirrored or registry == self.default(ecosystem) or self._is_public(registry, ecosystem)
 
     def allows(self, url: str) -> bool:
         return self._lists(url) or any(origin(url) == origin(self.default(e)) for e in catalog.ECOSYSTEMS)

@@ -36,7 +36,8 @@ def request(registry: str, name: str, dates: bool) -> Request:
 
 
 def parse(body: bytes, url: str) -> Listing:
-    page = msgspec.json.decode(body, type=Page) if re.match(rb"\s*\{", body) else _html_page(body)
+    is_json = re.match(rb"\s*\{", body)
+    page = msgspec.json.decode(body, type=Page) if is_json else _html_page(body)
     name = versions.normalise(unquote(url.rstrip("/").rpartition("/")[2]))
     by_version: dict[str, list[File]] = {}
     for file in page.files:
@@ -46,6 +47,8 @@ def parse(body: bytes, url: str) -> Listing:
         by_version.setdefault(version.partition("+")[0], by_version[version])
     status = page.project_status.get("status") or page.project_status.get("state") or "active"
     notice = "" if status == "active" else f"The project is {status}."
+    if not (by_version or notice or is_json or b"links for" in body.lower()):
+        raise ValueError("not a package's page")  # A sign-in page must not read as "no such package".
     return Listing(tuple(_release(version, files) for version, files in by_version.items()), notice=notice)
 
 

@@ -38,7 +38,8 @@ def find(shelf: Shelf, files: Sequence[str]) -> list[Layout]:
             folder = _parent(file)
             layouts.setdefault(folder, Layout(folder)).manifests[manifest.file] = manifest
     listed = _requirements_files(shelf, files, present)
-    folders = {*layouts, *(_parent(file) for file in listed if not _is_annex(_parent(file)))}
+    homes = (_outside_requirements(_parent(file)) for file in listed)
+    folders = {*layouts, *(folder for folder in homes if not _is_annex(folder))}
     for file, manifest in listed.items():
         folder = _owner(_parent(file), folders)
         _add_requirements(shelf, layouts.setdefault(folder, Layout(folder)), manifest, present)
@@ -91,17 +92,20 @@ def _installs(manifest: Manifest, constraining: set[str]) -> bool:
 
 def _is_annex(folder: str) -> bool:
     """Whether a folder's requirements serve the project above it, as those in docs/ do."""
-    return bool(REQUIREMENTS_FOLDER.search(folder)) or any(map(is_development_folder, folder.split("/")))
+    return is_development_folder(posixpath.basename(folder))
 
 
 def is_development_folder(name: str) -> bool:
     return name.lstrip(".").isalnum() and scope_of(name) == "development"
 
 
+def _outside_requirements(folder: str) -> str:
+    found = REQUIREMENTS_FOLDER.search(folder)
+    return folder[: found.start()] or "." if found else folder
+
+
 def _owner(folder: str, projects: set[str]) -> str:
-    if annex := REQUIREMENTS_FOLDER.search(folder):
-        folder = folder[: annex.start()] or "."
-    above = folder
+    above = folder = _outside_requirements(folder)
     while above not in projects and _is_annex(above):
         above = _parent(above)
     return above if above in projects else folder

@@ -1,19 +1,24 @@
 """Reads and edits Python projects."""
 
 import posixpath
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from runs.ecosystems.python import layout
 from runs.ecosystems.python.editing import edit
-from runs.ecosystems.python.locks import MANAGERS
 from runs.ecosystems.python.projects import Assembly
 from runs.ecosystems.python.shelf import Shelf
 from runs.ecosystems.values import Project, Reading
 
 __all__ = ["edit", "lock_command", "read"]
+
+LOCK_COMMANDS = {
+    "uv": "uv lock --upgrade",
+    "poetry": "poetry update --lock",
+    "pdm": "pdm lock",
+    "pipenv": "pipenv lock",
+}
 
 
 def read(root: Path, files: Sequence[str]) -> Reading:
@@ -30,11 +35,9 @@ def read(root: Path, files: Sequence[str]) -> Reading:
 
 
 def lock_command(project: Project) -> str | None:
-    """To be run in the project's folder."""
+    """Brings the lockfile up to the targets, also where a range admitted them and so did not change."""
     if not project.lockfiles:
         return None
-    if project.manager in MANAGERS.values():
-        return f"{project.manager} lock" + (" --update-reuse" if project.manager == "pdm" else "")
-    outputs = ", ".join(shlex.quote(posixpath.relpath(file, project.folder)) for file in project.lockfiles)
+    outputs = ", ".join(posixpath.relpath(file, project.folder) for file in project.lockfiles)
     compiler = "pip-compile" if project.manager == "pip-tools" else "uv pip compile"
-    return f"{compiler}  # with the arguments at the top of {outputs}"
+    return LOCK_COMMANDS.get(project.manager, f"{compiler}, as written at the top of {outputs}")

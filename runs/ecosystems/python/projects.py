@@ -118,7 +118,8 @@ class Assembly:
 
     def _direct(self, manifest: Manifest) -> Iterator[Dependency]:
         setting = self.settings[manifest.file]
-        folders = posixpath.relpath(posixpath.dirname(manifest.file) or ".", self.layout.folder).split("/")
+        top = self.layout.folder if self.names else "."  # A package is a product wherever it lies.
+        folders = posixpath.relpath(join(manifest.file, ".."), top).split("/")
         annex = not manifest.name and any(map(is_development_folder, folders))
         for declaration in manifest.declarations:
             origin = self._origin(declaration, setting)

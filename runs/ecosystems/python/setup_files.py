@@ -46,7 +46,7 @@ def _declare_lines(manifest: Manifest, value: str, start: int, section: str, sco
             manifest.includes[manifest.beside(file.strip())] = manifest.source.line(start)
         return
     # On one line, setuptools takes a semicolon to part two requirements.
-    several = "\n" not in value.strip() and not re.search(r";.*['\"]", value)
+    several = "\n" not in value.strip() and not {"'", '"'} & set(value.partition(";")[2])
     for line in re.finditer(r"[^\s;][^\n;]*" if several else r"\S.*", value):
         if not line[0].startswith(("#", ";", "%(")):
             manifest.declare(placed(line[0].partition(" #")[0], start + line.start()), section, scope)

@@ -78,7 +78,9 @@ class Source:
         if token[0][0] == "#" or TOML_KEY_END.match(self.text, token.end()) or before.endswith("."):
             return token[0]
         quotes = 3 if token[0][:3] in ('"""', "'''") else 1
-        return f"{token[0][:-quotes]}{PLACE}{token.start() + quotes}{token[0][-quotes:]}"
+        dropped = re.match(r"(\r?\n)?", token[0][quotes : quotes + 2])  # TOML skips a first line end.
+        start = token.start() + quotes + (dropped.end() if dropped else 0)
+        return f"{token[0][:-quotes]}{PLACE}{start}{token[0][-quotes:]}"
 
 
 def parse_toml(text: str) -> dict[str, Any]:

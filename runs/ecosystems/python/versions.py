@@ -11,7 +11,7 @@ from runs.ecosystems.values import Kind
 if TYPE_CHECKING:
     from packaging.specifiers import SpecifierSet
 
-CLAUSE = re.compile(r"(?P<operator>===|[=~!<>]=|[<>^~=]|)\s*(?P<version>[\w*][\w.*+!-]*)")
+CLAUSE = re.compile(r"(?P<operator>===|[=~!<>]=|[<>^~=]|)(?:(?<=[=<>^~])\s*+)?(?P<version>[\w*][\w.*+!-]*)")
 
 
 def normalise(name: str) -> str:
