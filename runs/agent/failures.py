@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from runs.agent.text import clip, narrow, take
+from runs.agent.text import clip, narrow, take, tokens
 from runs.checks.values import CheckResult
 from runs.workspace import TREE
 
@@ -15,6 +15,12 @@ ERROR = re.compile(r"^(?:E +)?([\w.]{0,200}(?:Error|Exception|Warning)\b.*|asser
 VARYING = re.compile(r"0x[0-9a-f]+|\d+")
 # Python's `"file", line 3`, TypeScript's `file(3,1)`, and everyone else's `file:3`.
 PLACE = re.compile(r'(?<![\w./@-])([\w./@-]++)(?:", line |:|\()(\d{1,7})\b')
+LIBRARY_FRAME = re.compile(
+    r'^(?:  File ")?\S{0,200}(?:site-packages|/lib/python)\S{0,200}(?:: in |", line ).*\n(?:    .*\n)*'
+    r"|^ +(?:at|\u276f) .*(?:node_modules/|node:internal).*\n",
+    re.MULTILINE,
+)
+POINTERS = re.compile(r"^ +[~^]+\n", re.MULTILINE)
 INSTALLED = re.compile(r"site-packages/|node_modules/|^\.\./|^/")
 
 
@@ -27,7 +33,10 @@ class Cause:
     def describe(self, budget: int) -> str:
         named = take((narrow(test, 160) for test in self.tests[:5]), 200)
         more = [f"and {len(self.tests) - len(named)} more"] if len(self.tests) > len(named) else []
-        example = clip(self.example, budget, head=0.35)
+        example = POINTERS.sub("", f"{self.example}\n")
+        if tokens(example) > budget:  # The project's own frames are the ones that can be edited.
+            example = LIBRARY_FRAME.sub("", example)
+        example = clip(example, budget, head=0.35)
         return "\n".join(filter(None, [f"## {narrow(self.title, 240)}", "\n".join(named + more), example]))
 
     def places(self, folder: str) -> Iterator[tuple[str, int]]:
@@ -49,7 +58,7 @@ def _of_tests(result: CheckResult) -> list[Cause]:
     groups: defaultdict[str, list[tuple[str, str, str]]] = defaultdict(list)
     for name, test in (result.tests or {}).items():
         if test.outcome != "passed":
-            message = COLOUR.sub("", test.message).strip()
+            message = COLOUR.sub("", test.message).strip("\n")
             error = [message.partition("\n")[0] or test.outcome, *ERROR.findall(message)][-1]
             groups[VARYING.sub("", error)].append((name, error, message))
     return [

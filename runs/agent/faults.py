@@ -1,9 +1,12 @@
 """What a failed request means: try again, or end the repair and say why."""
 
+import re
+
 import anthropic
+import httpx2
 
 from runs.agent.text import narrow
-from runs.agent.values import Ending
+from runs.agent.values import Ending, ModelAccess
 
 PASSING_TYPES = {"overloaded_error", "api_error", "rate_limit_error", "timeout_error"}
 
@@ -12,6 +15,17 @@ class Stop(Exception):
     def __init__(self, ending: Ending, detail: str) -> None:
         super().__init__(detail)
         self.ending = ending
+
+
+def misconfigured(access: ModelAccess) -> str:
+    """What is wrong with settings that no request could succeed with, or ""."""
+    if not re.fullmatch("[!-~]+", access.key.strip()):
+        return "The model key is missing or holds stray characters. Paste it again."
+    try:
+        usable = access.base_url is None or httpx2.URL(access.base_url).scheme in ("http", "https")
+    except httpx2.InvalidURL:
+        usable = False
+    return "" if usable else "The model's address is not a URL. Give one that starts with https://."
 
 
 def describe(error: BaseException) -> str:

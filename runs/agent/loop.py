@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from runs.agent.briefing import first_message
 from runs.agent.conversation import Block, Conversation, Reply, converse
-from runs.agent.faults import Stop
+from runs.agent.faults import Stop, misconfigured
 from runs.agent.text import narrow, render
 from runs.agent.tools import Toolbox
 from runs.agent.values import Briefing, Desk, Ending, Meter, ModelAccess, Repair, Report
@@ -26,6 +26,8 @@ def repair(
     secrets: Sequence[str] = (),
 ) -> Repair:
     """Whatever the ending, the work done stays on the desk. Raises Cancelled if the meter says so."""
+    if problem := misconfigured(access):
+        return Repair("unavailable", problem)
     redact = Redactor([access.key, *secrets])
     toolbox = Toolbox(desk, redact)
     ending: Ending = "turns"

@@ -110,3 +110,17 @@ def test_a_secret_is_masked_before_text_is_cut(desk):
 def test_templates_reject_a_missing_value():
     with pytest.raises(UndefinedError):
         render("reminder", cut_off=False)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "/env/site-packages/acme/core.py:3: in call\n    return call()\n           ^^^^^^\n",
+        '  File "/env/site-packages/acme/core.py", line 3, in call\n    return call()\n',
+        "    at call (/env/node_modules/acme/core.js:3:1)\n",
+    ],
+)
+def test_the_projects_own_frame_survives_a_deep_traceback(desk, frame):
+    traceback = f"{frame * 200}app.py:5: in total\n{frame * 200}E   TypeError: bad"
+    text = message(desk, failures=(failed({"test_total": traceback}),))
+    assert "app.py:5: in total\nE   TypeError: bad" in text and "acme/core" not in text

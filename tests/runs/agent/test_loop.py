@@ -190,3 +190,18 @@ def test_secrets_reach_neither_the_model_nor_the_transcript(play, desk, purse):
 def test_the_values_do_not_load_the_sdk():
     script = "import sys, runs.agent.values; sys.exit('anthropic' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("key", "url", "words"),
+    [
+        ("k\u00e9y\u2026", None, "key"),
+        (KEY, "127.0.0.1", "address"),
+        (KEY, "http://127.0.0.1:port", "address"),
+    ],
+)
+def test_bad_settings_end_it_before_any_request(desk, purse, key, url, words):
+    with Model(scripted([])) as server:
+        access = ModelAccess(key, base_url=url or server.url)
+        result = repair(access, Briefing("python", ".", ()), desk, purse, turns=1, seconds=5)
+    assert result.ending == "unavailable" and words in result.detail and not purse.turns
