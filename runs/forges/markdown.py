@@ -9,7 +9,9 @@ LIMIT = 65_000  # GitHub refuses more than 65,536 characters, and the others tak
 CUT = "\n\n_The rest was too long to show here._"
 BREAK = "\u200b"  # Unseen, but ends whatever a forge was about to recognise.
 
-KEYWORD = r"\b(?=(?:clos|fix|resolv|implement|reopen)[a-z]{0,3}[:\s]{1,9}(?:issues? +)?\S{0,200}\d)[a-z]"
+KEYWORD = (
+    r"(?<![a-z])(?=(?:clos|fix|resolv|implement|reopen)[a-z]{0,3}[:\s]{1,9}(?:issues? +)?\S{0,200}\d)[a-z]"
+)
 # Forges find these in the raw text, and in a squashed commit's message, so even code must lose them.
 ACTIVE = re.compile(rf"{KEYWORD}|[#!](?=\d)|\bGH-(?=\d)|^ {{0,3}}/(?=[a-z_]+(?:\s|$))", re.I | re.M)
 LINKED = re.compile(

@@ -9,44 +9,10 @@ from runs.forges.markdown import BREAK, block, code, details, fit, inline, link,
 
 render = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
 PIECES = [
-    *[
-        "@someone",
-        "@org/team",
-        "Fixes #12",
-        "closes: org/repo#3",
-        "GH-4",
-        "!5",
-        "Resolves ABC-6",
-        "/close",
-        "/merge",
-    ],
-    *[
-        "fixes https://forge.test/o/r/issues/7",
-        "`",
-        "```",
-        "~~~",
-        "|",
-        "\\",
-        "</details>",
-        "</summary>",
-        "<!--",
-    ],
-    *[
-        "<img src=x>",
-        "![a](b)",
-        "[a]: b",
-        "&#64;x",
-        "# ",
-        "---",
-        "* ",
-        "\n",
-        "\r",
-        "\n\n",
-        " ",
-        "    ",
-        "word",
-        "\0",
-    ],
+    *["@someone", "@org/team", "Fixes #12", "closes: org/repo#3", "GH-4", "!5", "Resolves ABC-6"],
+    *["/close", "/merge", "fixes https://forge.test/o/r/issues/7", "`", "```", "~~~", "|", "\\"],
+    *["</details>", "</summary>", "<!--", "<img src=x>", "![a](b)", "[a]: b", "&#64;x", "# ", "---"],
+    *["* ", "\n", "\r", "\n\n", " ", "    ", "word", "_", "\0"],
 ]
 outside = st.lists(st.sampled_from(PIECES), max_size=10).map("".join)
 OURS = {"p", "br", "code", "pre", "ul", "li"}
