@@ -14,7 +14,7 @@ OUTAGE = re.compile(
     r"|Max retries exceeded|All attempts to connect|ConnectError|ConnectionError|ProxyError|ReadTimeout"
     r"|too many 5\d\d error|5\d\d Server Error|Server error '5\d\d|Authorization error"
 )
-CAUSE = re.compile(r"^\s*(?:\xd7|error\b|because\b|\[\w+\]:)", re.IGNORECASE)
+CAUSE = re.compile(r"^\s*(?:\xd7|\w*error\b|because\b|\[\w+\]:)", re.IGNORECASE)
 NAMED = re.compile(r"([A-Za-z0-9][\w.-]*)(?:\[[^\]]*\])?(?:\{[^}]*\})?(?:[<>=!~]=?\S+)? depends? on")
 
 

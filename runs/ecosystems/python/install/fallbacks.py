@@ -143,6 +143,8 @@ def _lean(job: Job) -> Change:
     files = tuple(runtime_files(read_offers(job, bool(lockers.of(job))).files))
     extras = tuple(extra for extra in selection.extras if role(extra) == "other")
     lean = replace(selection, files=files, extras=extras, groups=(), loose=needs)
+    if lockers.of(job):
+        lean = replace(lean, lean=True)
     if lean == selection:
         return None
     reason = "The development requirements do not install, so only what the checks need is taken from them."

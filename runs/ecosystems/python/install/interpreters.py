@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
 from runs import files
 from runs.checks.values import Plan
@@ -33,6 +34,11 @@ def usable(space: Workspace, plan: Plan, ranges: Sequence[str]) -> list[Runtime]
     """The interpreters at hand that all the ranges admit, newest first."""
     at_hand = space.site.sandbox.runtimes("python", plan.image)
     return [r for r in at_hand if minor(r.version) >= OLDEST and _fits(r.version, ranges)]
+
+
+def settled(at_hand: Sequence[Runtime]) -> Runtime:
+    """The one that came out about four years ago: both old and new releases have wheels for it."""
+    return min(at_hand, key=lambda runtime: abs(minor(runtime.version)[1] - (datetime.now(UTC).year - 2016)))
 
 
 def supported(project: Project) -> str:
@@ -88,12 +94,12 @@ def _nearest(at_hand: Sequence[Runtime], version: str, why: str) -> tuple[Runtim
 def _by_range(space: Workspace, plan: Plan, at_hand: list[Runtime], ranges: list[str]) -> tuple[Runtime, str]:
     wanted = " and ".join(filter(None, ranges))
     if at_hand:
-        within = f" within {wanted}" if wanted else ", as the project names none"
-        return at_hand[0], f"Python {at_hand[0].version}, the newest at hand{within}."
+        runtime, within = settled(at_hand), f" within {wanted}" if wanted else ""
+        return runtime, f"Python {runtime.version}, a well-supported one{within}, as the project names none."
     possible = (f"3.{n}" for n in range(11 if _fits("3.11.99", ranges) else OLDEST[1], 40))
     lowest = next((version for version in possible if _fits(f"{version}.99", ranges)), None)
-    if lowest and (runtime := obtain(space, plan, lowest, [])):
-        return runtime, f"Python {runtime.version}, downloaded because none at hand will do."
+    if lowest and (fetched := obtain(space, plan, lowest, [])):
+        return fetched, f"Python {fetched.version}, downloaded because none at hand will do."
     raise InstallError(
         f"No Python {wanted or '3.8 or newer'} is installed or could be downloaded. Install one."
     )

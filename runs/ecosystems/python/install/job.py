@@ -23,6 +23,8 @@ from runs.workspace import CACHE, ENV, Tools, Workspace
 from sandbox.values import Mount, Runtime
 
 UV = "/greenbump/uv/uv"
+# Build back ends drop git's variables from the environment before they read a version from the history.
+TRUST_HISTORY = r"printf '[safe]\ndirectory = *\n' > ~/.gitconfig"
 VENV, WORK = f"{ENV}/venv", f"{ENV}/work"
 
 
@@ -150,6 +152,8 @@ class Job:
         base = uv_tools(self.setup.runtime, self.setup.plan.image) | Tools({"UV_CACHE_DIR": f"{CACHE}/uv"})
         around = base | tools
         once = Tools(around.env, around.path, tuple(dict.fromkeys(around.mounts)), around.image)
-        result = self.space.install(["sh", "-c", line], folder or self.folder, once, shown)
+        result = self.space.install(
+            ["sh", "-c", f"{TRUST_HISTORY}; {line}"], folder or self.folder, once, shown
+        )
         if not result.ok:
             raise failure(doing, shown, result)

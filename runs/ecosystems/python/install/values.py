@@ -13,6 +13,7 @@ class Selection:
     groups: tuple[str, ...] = ()
     loose: tuple[str, ...] = ()  # Requirements that no chosen manifest holds, such as tox's.
     guessed: tuple[str, ...] = ()  # What a failure asked for. One that cannot be had is left out.
+    lean: bool = False  # Leave out the groups that a manager installs unasked.
     editable: bool = False  # Whether the project itself is built and installed.
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from runs.ecosystems.python.install.job import VENV, Job, script
-from runs.ecosystems.python.install.lockers import programs
+from runs.ecosystems.python.install.lockers import programs, splicing
 from runs.ecosystems.python.install.lockers.programs import Step
 from runs.ecosystems.python.text import strings, table, tables
 from runs.workspace import CACHE, Tools
@@ -15,7 +15,7 @@ WRITERS = {"4.4.1": ">=2.12,<2.16", "4.4.2": ">=2.16,<2.17", "4.5.0": ">=2.17,<2
 
 
 def relock(job: Job, versions: Mapping[str, str]) -> list[str]:
-    before, tools = _format(job), _program(job)
+    before, old, tools = _format(job), job.text(LOCKFILE), _program(job)
     line, shown = script(job.venv(), [PDM, "lock", "--update-reuse"]), "pdm lock --update-reuse"
     pins = [programs.requirement(*pin) for pin in programs.exact_pins(job, LOCKFILE, versions)]
 
@@ -25,6 +25,7 @@ def relock(job: Job, versions: Mapping[str, str]) -> list[str]:
     with programs.amended(job, "pyproject.toml", pin):
         job.run(line, f"relock {LOCKFILE}", shown, tools)
     job.run(line, f"relock {LOCKFILE}", shown, tools)
+    job.write({job.path(LOCKFILE): splicing.keep_untouched(old, job.text(LOCKFILE)).encode()})
     return programs.format_note(LOCKFILE, before, _format(job))
 
 
@@ -33,6 +34,7 @@ def sync(job: Job) -> Step:
     locked = strings(table(job.toml(LOCKFILE), "metadata").get("groups"))
     groups = [name for name in (*selection.extras, *selection.groups) if name in locked]
     options = ["sync", *(f"--group={name}" for name in groups), *["--no-self"] * (not selection.editable)]
+    options += ["--prod"] * selection.lean
     shown = f"pdm lock --check && {shlex.join(['pdm', *options])}"
     return Step(script([PDM, "lock", "--check"], [PDM, *options]), shown, _program(job))
 
@@ -46,7 +48,7 @@ def _program(job: Job) -> Tools:
     env = {
         "VIRTUAL_ENV": VENV,
         "PDM_PYTHON": f"{VENV}/bin/python",
-        "PDM_CACHE_DIR": f"{CACHE}/pdm",
+        "PDM_CACHE_DIR": f"{CACHE}/pdm/{job.setup.runtime.version}",
         "PDM_CHECK_UPDATE": "false",
         "PDM_NON_INTERACTIVE": "1",
     }
@@ -54,4 +56,7 @@ def _program(job: Job) -> Tools:
         source.get("name") == "pypi" for source in tables(table(job.toml(), "tool", "pdm").get("source"))
     ):
         env["PDM_PYPI_URL"] = job.space.site.registries.default("python")
-    return programs.program(job, "pdm", [WRITERS.get(_format(job), ""), ""]).tools | Tools(env)
+    # It loads its own libraries into the project's Python.
+    return programs.program(job, "pdm", [WRITERS.get(_format(job), ""), ""], job.setup.runtime).tools | Tools(
+        env
+    )

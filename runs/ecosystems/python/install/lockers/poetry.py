@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from runs.ecosystems import configuration
 from runs.ecosystems.python import versions as numbering
 from runs.ecosystems.python.install.job import VENV, Job, script
-from runs.ecosystems.python.install.lockers import programs
+from runs.ecosystems.python.install.lockers import programs, splicing
 from runs.ecosystems.python.install.lockers.programs import Step
 from runs.ecosystems.python.text import string, table, tables
 from runs.workspace import CACHE, Tools
@@ -18,7 +17,7 @@ WRITERS = {"1.0": ">=1.2,<1.3", "1.1": ">=1.2,<1.3", "2.0": ">=1.3,<2"}
 
 
 def relock(job: Job, versions: Mapping[str, str]) -> list[str]:
-    before = _format(job)
+    before, old = _format(job), job.text(LOCKFILE)
     tools, release = _program(job)
     options = ["lock", *["--no-update"] * (release < (2, 0))]
     line, shown = script(job.venv(), [*_launcher(job), *options]), shlex.join(["poetry", *options])
@@ -30,6 +29,7 @@ def relock(job: Job, versions: Mapping[str, str]) -> list[str]:
         with programs.amended(job, "pyproject.toml", lambda document: _pin(document, pins, sources)):
             job.run(line, f"relock {LOCKFILE}", shown, tools)
     job.run(line, f"relock {LOCKFILE}", shown, tools)
+    job.write({job.path(LOCKFILE): splicing.keep_untouched(old, job.text(LOCKFILE)).encode()})
     return programs.format_note(LOCKFILE, before, _format(job)) if before else []
 
 
@@ -38,6 +38,7 @@ def sync(job: Job) -> Step:
     tools, release = _program(job)
     options = ["install", *(f"--extras={extra}" for extra in selection.extras)]
     options += [f"--with={group}" for group in selection.groups] + ["--no-root"] * (not selection.editable)
+    options += ["--only=main"] * selection.lean
     # Before 1.8 a stale lockfile gets only a warning.
     steps = [["lock", "--check"], options] if release < (1, 8) else [options]
     shown = script(*(["poetry", *step] for step in steps))
@@ -55,10 +56,8 @@ def _pin(
 
 
 def _launcher(job: Job) -> list[str]:
-    index = job.space.site.registries.default("python")
-    if index == configuration.public("python"):
-        return [f"{programs.BIN}/poetry"]
-    return [f"{programs.BIN}/python", "-I", job.scratch(MIRROR.name, [MIRROR.read_text()]), index]
+    program = job.scratch(MIRROR.name, [MIRROR.read_text()])
+    return [f"{programs.BIN}/python", "-I", program, job.space.site.registries.default("python")]
 
 
 def _format(job: Job) -> str:

@@ -1,7 +1,8 @@
 """Runs in the sandbox, on Poetry's own Python: poetry_mirror.py INDEX ARGUMENTS...
 
 Poetry has no setting for a mirror of the public index, and records any other source in the lockfile.
-This starts it with INDEX in the public one's place, which leaves no trace there.
+This starts it with INDEX in the public one's place, which leaves no trace there. It then also
+needs only the standard index API, and not the public one's own.
 """
 
 import copy

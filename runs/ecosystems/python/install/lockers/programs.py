@@ -40,7 +40,10 @@ class Step:
 
 def program(job: Job, name: str, ranges: Sequence[str], runtime: Runtime | None = None) -> Program:
     """A manager, as `BIN/name`, at the newest release in the first of `ranges` that the registry serves."""
-    runtime, site = runtime or _settled_python(job), job.space.site
+    runtime = runtime or interpreters.settled(
+        interpreters.usable(job.space, job.setup.plan, ()) or [job.setup.runtime]
+    )
+    site = job.space.site
     release = releases.of_manager(job, name, ranges, runtime.version)
     requirement = f"{name}=={release.version}"
     fill = [UV, "pip", "install", "--quiet", "--compile-bytecode", "--python", managers.MANAGER, requirement]
@@ -52,12 +55,6 @@ def program(job: Job, name: str, ranges: Sequence[str], runtime: Runtime | None 
     tools = uv_tools(runtime, job.setup.plan.image) | Tools(index)
     mount = managers.provide(site, requirement, ["sh", "-c", line], tools)
     return Program(Version(release.version), Tools(mounts=(mount, *runtime.mounts)))
-
-
-def _settled_python(job: Job) -> Runtime:
-    """The one that both old and new releases of a manager are likeliest to run on."""
-    at_hand = interpreters.usable(job.space, job.setup.plan, ()) or [job.setup.runtime]
-    return min(at_hand, key=lambda runtime: abs(interpreters.minor(runtime.version)[1] - 11))
 
 
 def pip_settings(job: Job) -> dict[str, str]:

@@ -1,6 +1,6 @@
-"""Takes from a freshly compiled requirements file only what an upgrade changed.
+"""Takes from a freshly written lockfile only what an upgrade changed.
 
-The file was first compiled on another machine, perhaps on another platform and by another release.
+The file was first written on another machine, perhaps on another platform and by another release.
 Its header, its paths, its spelling and its pins for that platform must survive.
 """
 
@@ -13,6 +13,11 @@ ENTRY = re.compile(
     r"^(?P<label>(?P<name>\w[\w.-]*)(?:\[[^\]]*\])?)==(?P<version>[^\s;\\]+)"
     r"(?P<rest>(?:[^\n#\\]|\\\n)*?)(?P<comment>(?:[ \t]*#.*)?(?:\n[ \t]+#.*)*)[ \t]*$",
     re.MULTILINE,
+)
+PACKAGE = re.compile(r"(?ms)^\[\[package\]\]\n.*?(?=^\[\[package\]\]|^\[metadata\]|\Z)")
+# What an index may tell differently from one day to the next about the same release.
+INCIDENTAL = re.compile(
+    r"(?m)^(?:description|summary) = .*\n|^files = \[\n(?: .*\n)+\]\n|^\[package\.extras\]\n(?:.+\n)*"
 )
 
 
@@ -62,6 +67,15 @@ def splice(old_text: str, new_text: str, asked: set[str]) -> str:
             edits.append((end - len(rows[0].comment), end, new[name][0].comment))
     edits += [(at, at, text) for at, text in _arrivals(old_text, old, new, arrived)]
     return _applied(old_text if old_text.endswith("\n") else f"{old_text}\n", edits)
+
+
+def keep_untouched(old_text: str, new_text: str) -> str:
+    """For Poetry and PDM, which describe every package anew."""
+    blocks = PACKAGE.findall(old_text.replace("\r\n", "\n"))
+    old = {INCIDENTAL.sub("", block): block for block in blocks}
+    return PACKAGE.sub(
+        lambda new: old.get(INCIDENTAL.sub("", new[0]), new[0]), new_text.replace("\r\n", "\n")
+    )
 
 
 def _by_name(found: list[Entry]) -> dict[str, list[Entry]]:

@@ -37,7 +37,7 @@ def sync(job: Job) -> Step:
         *(f"--extra={name}" for name in selection.extras),
         *(f"--group={g}" for g in selection.groups),
     ]
-    options += ["--no-dev"] * (not selection.groups) + ["--no-install-project"] * (not selection.editable)
+    options += ["--no-dev"] * selection.lean + ["--no-install-project"] * (not selection.editable)
     uv, tools = program(job)
     return Step(cache_first([uv, "sync", *options]), shlex.join(["uv", "sync", *options]), tools)
 

@@ -153,7 +153,7 @@ def test_development_requirements_that_do_not_install_are_cut_to_what_checks_nee
 
 
 def test_the_alternatives_end_on_the_oldest_python(rig, pythons):
-    setups = [rig.prepare(LISTED)]
+    setups = [rig.prepare(LISTED, runtimes=tuple(pythons))]
     while setups[-1] and len(setups) < 20:
         trouble = f"No solution found. No module named 'lost{len(setups)}'"
         setups.append(installer.alternative(rig.space(), setups[-1], trouble, COMMITTED))

@@ -1,4 +1,4 @@
-from runs.ecosystems.python.install.lockers.splicing import splice
+from runs.ecosystems.python.install.lockers.splicing import keep_untouched, splice
 
 OLD = """# pip-compile /home/me/shop/requirements.in
 --extra-index-url http://127.0.0.1/simple
@@ -56,3 +56,13 @@ def test_a_file_without_comments_follows_the_compiler():
         splice("acme==1.0\ngone==1.0\n", "aardvark==1.0\nacme==2.0\n", {"acme"})
         == "aardvark==1.0\nacme==2.0\n"
     )
+
+
+def test_a_package_that_did_not_move_keeps_its_description_and_files():
+    def block(name, version, told, group="main"):
+        files = f'files = [\n    {{file = "{told}.whl"}},\n]\n'
+        return f'[[package]]\nname = "{name}"\nversion = "{version}"\ndescription = "{told}"\ngroups = ["{group}"]\n{files}\n'
+
+    old = block("a", 1, "old") + block("b", 1, "old") + block("c", 1, "old", "dev")
+    changed = block("b", 2, "new") + block("c", 1, "new") + "[metadata]\n"
+    assert keep_untouched(old, block("a", 1, "new") + changed) == block("a", 1, "old") + changed
