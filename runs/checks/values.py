@@ -55,6 +55,7 @@ class Watch:
 
     packages: tuple[str, ...] = ()
     lines: frozenset[tuple[str, int]] = frozenset()
+    versions: Mapping[str, str] = field(default_factory=dict)  # Where given, other copies don't count.
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,9 @@ class CheckResult:
     findings: tuple[str, ...] | None = None  # "file: rule message", without line numbers. None if unreadable.
     rules: tuple[str, ...] | None = None  # The linter's effective rules, where it can list them.
     trace: Trace = Trace()
+    interference: tuple[
+        str, ...
+    ] = ()  # Repository code that changes or replaces the runner, a sentence each.
 
     @property
     def ok(self) -> bool:

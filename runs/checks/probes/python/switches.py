@@ -1,0 +1,96 @@
+"""Tracing before Python 3.12, where a trace function would slow everything: switches in the bytecode."""
+
+from __future__ import annotations
+
+import sys
+
+from . import bytecode, trace
+from .channel import TREE, send_once
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import CodeType, FrameType
+
+GLANCE = 400  # Profiler events to look at for a compiled call, from the start of a test or a call site.
+COMPILERS = {"numba", "njit", "jit", "vectorize"}  # They translate bytecode, and would trip over a switch.
+# The interpreter expects these right after the instruction before them.
+ATTACHED = {"RESUME", "PRECALL", "CALL", "SEND", "YIELD_VALUE", "YIELD_FROM", "JUMP_BACKWARD_NO_INTERRUPT"}
+
+
+class Line(trace.Switch):
+    def __init__(self, file: str, line: int) -> None:
+        self.place = file, str(line)
+        self.append(True)
+
+    def __pos__(self) -> None:
+        self.clear()
+        send_once("line", *self.place)
+        _glance()
+
+
+def start() -> None:
+    trace.Test.on_start.append(_glance)
+
+
+def watch_package(code: CodeType, package: trace.Package) -> CodeType:
+    def at_entry(each: CodeType) -> dict[int, object]:
+        return {bytecode.entry(each): package} if trace.is_function(each) else {}
+
+    return _instrument(code, at_entry)
+
+
+def watch_native() -> None:
+    _glance()
+
+
+def watch_lines(code: CodeType, file: str, lines: set[int]) -> CodeType:
+    import dis
+
+    def at_lines(each: CodeType) -> dict[int, object]:
+        own, first = trace.own_lines(each, lines), bytecode.entry(each)
+        starts = dict(dis.findlinestarts(each))
+        starts[first] = starts[max((offset for offset in starts if offset <= first), default=min(starts))]
+        return {
+            offset: Line(file, line)
+            for offset, line in starts.items()
+            if line in own and offset >= first and not _is_attached(each.co_code, offset)
+        }
+
+    def _is_attached(raw: bytes, offset: int) -> bool:
+        while raw[offset] == dis.EXTENDED_ARG:
+            offset += 2
+        return dis.opname[raw[offset]] in ATTACHED
+
+    return _instrument(code, at_lines)
+
+
+def _instrument(code: CodeType, choose: Callable[[CodeType], dict[int, object]]) -> CodeType:
+    if not COMPILERS.isdisjoint(code.co_names):
+        return code
+    kind = type(code)
+    constants = tuple([_instrument(c, choose) if type(c) is kind else c for c in code.co_consts])
+    switches = choose(code)
+    if switches:
+        return bytecode.insert(code, switches, constants)
+    return bytecode.replace(code, co_consts=constants)
+
+
+def _glance() -> None:
+    """Compiled code has no bytecode, so the profiler looks out for it, briefly and until it is seen."""
+    if sys.getprofile() or not any(p.native and not p.proven for p in trace.PACKAGES.values()):
+        return
+    left, patience = GLANCE, GLANCE * 50
+
+    def look(frame: FrameType, event: str, callee: object) -> None:
+        nonlocal left, patience
+        package = trace.owner_of(callee) if event == "c_call" else None
+        if package:
+            package.called(frame)
+        # Events of the runner and of imports come first, and count for less.
+        patience -= 1
+        left -= frame.f_code.co_filename.startswith(TREE)
+        if left < 0 or patience < 0 or (package is not None and package.proven):
+            sys.setprofile(None)
+
+    sys.setprofile(look)
