@@ -58,6 +58,12 @@ PACKAGES = {
     "held": releases("1.0.0", "1.0.1", "1.0.2"),
     "dead-parent": releases("1.0.0", requires={"stuck": "1.0.0"}),
     "stuck": releases("1.0.0", "1.0.1", "1.0.2"),
+    "middle": [
+        *releases("1.0.0", requires={"twin": "^1.0.0"}),
+        *releases("2.0.0", requires={"twin": "^2.0.0"}),
+    ],
+    "modern": releases("1.0.0", requires={"middle": "^2.0.0"}),
+    "twin": releases("1.0.0", "1.0.1", "1.0.2", "2.0.0", "2.0.1"),
     "grower": [
         *releases("1.0.0"),
         *releases("1.1.0", requires={"sprout": "^1.0.0"}),

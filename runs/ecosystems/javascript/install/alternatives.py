@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from runs.ecosystems.javascript import versions
 from runs.ecosystems.javascript.install import commands, failures, nodes, releases
 from runs.ecosystems.javascript.install.session import stored
 from runs.ecosystems.javascript.install.values import NodeSetup
@@ -32,6 +33,8 @@ def find(space: Workspace, setup: NodeSetup, trouble: str, committed: datetime) 
     state = stored(space, project)
     for runtime, reason in nodes.others(space, project, plan, setup.tried):
         release, why = releases.choose(space, project, state, releases.node_tools(runtime, plan))
+        if not versions.admits(release.node, runtime.version):
+            continue
         tried = setup.tried | {f"node {nodes.major(runtime.version)}"}
         yield replace(
             setup, runtime=runtime, release=release, tried=tried, reasons=(reason, why, *setup.reasons[2:])

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from runs import files
 from runs.ecosystems.installing import InstallError, Outage
 from runs.ecosystems.javascript import editing, layout, versions
-from runs.ecosystems.javascript.install import pinning
+from runs.ecosystems.javascript.install import npm_pins, overrides, pinning
 from runs.ecosystems.javascript.install.companions import Companions
 from runs.ecosystems.javascript.install.moves import Move, plan, same_line
 from runs.ecosystems.javascript.install.session import Session, locked_versions
@@ -89,17 +89,31 @@ class Bump:
         if depth < MOST_ANCESTORS:
             for parent in move.parents(session.state().lock):
                 self._move_parent(parent, move, depth)
-        state = session.state()
-        parents = ", ".join(f"{name} {version}" for name, version in move.parents(state.lock))
-        if parents and not depth and pinning.takes_overrides(session):
-            contents = pinning.overriding(session, state, [move])
-            if contents.keys() <= set(session.project.manifests):
-                session.write(contents)
-                session.lock()
-                session.notes.append(
-                    f"An override in {', '.join(contents)} forces {move.name} {move.version} on {parents}, "
-                    "whose own range does not admit it."
-                )
+        if not depth and overrides.supported(session) and move.parents(session.state().lock):
+            self._override(move)
+
+    def _override(self, move: Move) -> None:
+        session, state = self.session, self.session.state()
+        parents = move.parents(state.lock)
+        contents = overrides.forcing(session, state, [move])
+        if not contents.keys() <= set(session.project.manifests):
+            return
+        if session.project.manager == "npm":
+            npm_pins.graft(session, [move], forced=True)
+        session.write(contents)
+        session.lock()
+        had, has = (locked_versions(each.lock).get(move.name, ()) for each in (state, session.state()))
+        if lost := [
+            each
+            for each in had
+            if each not in has and not same_line(each, move.version) and each in move.kept
+        ]:
+            message = f"An override of {move.name} would replace {lost[0]} too. Move what holds it instead."
+            raise InstallError(message, conflicts=tuple(name for name, _ in parents))
+        session.notes.append(
+            f"An override in {', '.join(contents)} forces {move.name} {move.version} on "
+            f"{', '.join(map(' '.join, parents))}, whose own range does not admit it."
+        )
 
     def _move_parent(self, parent: Pair, child: Move, depth: int) -> None:
         session, (name, old) = self.session, parent

@@ -32,18 +32,19 @@ def added(root: Path, file: str, keys: Keys, entries: Mapping[str, Any]) -> byte
     return documents.replaced(root, file, {Place(end, end, 0): member})
 
 
-def added_to_yaml(text: str, section: str, entries: Mapping[str, str]) -> bytes:
+def added_to_yaml(data: bytes, section: str, entries: Mapping[str, str]) -> bytes:
+    """The entries go first in a top-level block, indented as the others there are."""
+    text = data.decode("utf-8", "surrogateescape")
     newline = "\r\n" if "\r\n" in text else "\n"
-    if not re.search(rf"^{section}:", text, re.M):
-        text = f"{text.rstrip()}{newline}{section}:{newline}".lstrip()
-    heading = re.search(
-        rf"^{section}:.*\n(?=(?:\s*#.*\n)*\s*?([ \t]+)\S|)", re.sub(r"(?<!\n)\Z", "\n", text), re.M
+    text += newline * bool(text and not text.endswith("\n"))
+    heading = re.search(rf"^\ufeff?{section}:.*\n", text, re.M)
+    head, tail = (
+        (text[: heading.end()], text[heading.end() :]) if heading else (f"{text}{section}:{newline}", "")
     )
-    assert heading
-    lines = "".join(
-        f"{heading[1] or '  '}{json.dumps(key)}: {value}{newline}" for key, value in entries.items()
-    )
-    return (text[: heading.end()] + lines + text[heading.end() :]).encode("utf-8", "surrogateescape")
+    indent = re.search(r"^([ \t]*)[^\s#]", tail, re.M)
+    start = (indent and indent[1]) or "  "
+    lines = "".join(f"{start}{json.dumps(key)}: {value}{newline}" for key, value in entries.items())
+    return (head + lines + tail).encode("utf-8", "surrogateescape")
 
 
 def _merged(old: Any, new: Any) -> Any:

@@ -29,6 +29,8 @@ def setup(space: Workspace, project: Project, plan: Plan, needs: Sequence[str] =
     top = state.layout.manifests[0]
     runtime, why_node = nodes.choose(space, project, plan, top, needs)
     release, why_manager = releases.choose(space, project, state, releases.node_tools(runtime, plan))
+    if project.manager == "pnpm":
+        runtime, why_node = nodes.for_pnpm(space, plan, release, (runtime, why_node))
     settings = files.read_text(space.tree, layout.within(project.folder, ".npmrc"))
     lenient = bool(LENIENT_PEERS.search("\n".join([settings, *plan.installs])))
     tried = frozenset({f"node {nodes.major(runtime.version)}", f"manager {nodes.major(release.version)}"})

@@ -29,13 +29,27 @@ class Move:
             return False
         return entry.version in self.old or same_line(entry.version, self.version)
 
+    def stray_ids(self, lock: Lock) -> set[str]:
+        return {found for found, entry in lock.entries.items() if self.is_stray(entry)}
+
     def strays(self, lock: Lock) -> set[str]:
-        return {entry.version for entry in lock.entries.values() if self.is_stray(entry)}
+        return {lock.entries[found].version for found in self.stray_ids(lock)}
+
+    def held(self, lock: Lock) -> set[str]:
+        """The ids of the strays that some parent may hold back."""
+        return self.stray_ids(lock) & {need for parent in self._holders(lock) for need in parent.needs}
 
     def parents(self, lock: Lock) -> list[tuple[str, str]]:
-        """The name and version of each package that holds on to a stray."""
-        strays = {found for found, entry in lock.entries.items() if self.is_stray(entry)}
-        return sorted({(e.name, e.version) for e in lock.entries.values() if not strays.isdisjoint(e.needs)})
+        return sorted({(parent.name, parent.version) for parent in self._holders(lock)})
+
+    def _holders(self, lock: Lock) -> list[Entry]:
+        """Those that need a stray, unless the lockfile shows that they would take the target."""
+        strays = self.stray_ids(lock)
+        needing = (entry for entry in lock.entries.values() if not strays.isdisjoint(entry.needs))
+        return [each for each in needing if not self._suits(each.ranges.get(self.name))]
+
+    def _suits(self, spec: object) -> bool:
+        return isinstance(spec, str) and versions.admits(spec, self.version)
 
     def misses(self, state: Reader) -> set[str]:
         """What the moved declarations are locked at, other than the target."""
@@ -57,24 +71,26 @@ def plan(state: Reader, name: str, version: str, old: str | None = None) -> Move
     """`old` confines the move to one locked version."""
     known = [each for each in state.dependencies if each.name == name and not each.unmanaged]
     peers = [each for each in known if each.where == PEERS]
-    others = [each for each in known if each.where != PEERS and old in (None, each.current)]
-    # An alias is there to keep a second version, so it moves only where nothing else is meant.
-    plain = [each for each in others if each.direct and not _aliased(each)]
-    chosen = _behind(plain, version) or _behind(
-        [each for each in others if each.direct], version, bool(plain)
-    )
-    chosen = chosen or _behind(others, version)
-    if not chosen and all(each.current != version for each in others):  # It is a step back.
-        chosen = plain or others
+    chosen = _meant([each for each in known if each.where != PEERS and old in (None, each.current)], version)
     locked = {entry.version for entry in state.copies[name]}
     trailing = {each for each in locked if same_line(each, version) and _lower(each, version)}
     giving_way = trailing | {each.current for each in chosen if each.current and not each.direct}
     declarations = [each for each in chosen if each.direct]
-    if declarations or not chosen or all(not each.via for each in chosen):
+    if declarations or not any(each.via for each in chosen):  # Else some other package asks for it.
         declarations += peers
-    if not any(_lower(_base(each), version) for each in chosen):
-        giving_way |= {_base(each) for each in chosen}
     return Move(name, version, tuple(declarations), frozenset(giving_way), frozenset(locked - giving_way))
+
+
+def _meant(known: Sequence[Dependency], version: str) -> Sequence[Dependency]:
+    """Declarations go before transitive copies, and an alias is there to keep a second version."""
+    direct = [each for each in known if each.direct]
+    first = [each for each in direct if not _aliased(each)] or direct
+    if behind := [each for each in first if _lower(_base(each), version)]:
+        return _in_line(behind, version)
+    # Where the target's own major is locked, whether below or above it, no other major is meant.
+    near = _in_line(known, version)
+    behind = [each for each in near if _lower(_base(each), version)]
+    return behind if behind or any(each.current == version for each in near) else near
 
 
 def _aliased(dependency: Dependency) -> bool:
@@ -89,8 +105,6 @@ def _lower(one: str, other: str) -> bool:
     return versions.order(one) < versions.order(other)
 
 
-def _behind(dependencies: Sequence[Dependency], version: str, only_in_line: bool = False) -> list[Dependency]:
-    """A step within one major leaves those that stay on an older major on purpose."""
-    behind = [each for each in dependencies if _lower(_base(each), version)]
-    in_line = [each for each in behind if same_line(_base(each), version)]
-    return in_line if in_line or only_in_line else behind
+def _in_line(dependencies: Sequence[Dependency], version: str) -> Sequence[Dependency]:
+    """A step within one major leaves alone those that are on another."""
+    return [each for each in dependencies if same_line(_base(each), version)] or dependencies

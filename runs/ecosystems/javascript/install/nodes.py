@@ -9,6 +9,7 @@ from runs import files
 from runs.checks.values import Plan
 from runs.ecosystems.javascript import versions
 from runs.ecosystems.javascript.documents import Document, string, table
+from runs.ecosystems.javascript.install.values import Release
 from runs.ecosystems.values import Project
 from runs.errors import UserError
 from runs.workspace import Workspace
@@ -21,19 +22,7 @@ VERSION_FILES = {
     "mise.toml": r"""^\s*node\s*=\s*["']v?([^"']+)""",
 }
 # The long-term releases are named in the order of the alphabet, from 4 on in steps of two.
-LONG_TERM = [
-    "argon",
-    "boron",
-    "carbon",
-    "dubnium",
-    "erbium",
-    "fermium",
-    "gallium",
-    "hydrogen",
-    "iron",
-    "jod",
-    "krypton",
-]
+LONG_TERM = "argon boron carbon dubnium erbium fermium gallium hydrogen iron jod krypton"
 USUAL_MAJOR = 24
 
 Choice = tuple[Runtime, str]
@@ -56,9 +45,8 @@ def choose(space: Workspace, project: Project, plan: Plan, top: Document, needs:
     if fitting:
         best = max(fitting, key=lambda runtime: _merit(runtime, plan, needs))
         grounds = [f'the engines range "{engines}"'] * bool(engines) + ["CI"] * _tested(best, plan)
-        return best, f"Node {best.version} is at hand" + (
-            f" and suits {' and '.join(grounds)}." if grounds else "."
-        )
+        suits = f" and suits {' and '.join(grounds)}" if grounds else ""
+        return best, f"Node {best.version} is at hand{suits}."
     majors = sorted({*map(major, plan.runtimes), *map(major, engines.split("||"))}, reverse=True)
     suitable = (number for number in (USUAL_MAJOR, *majors) if versions.admits(engines, f"{number}.999.0"))
     return _nearest(space, at_hand, str(next(suitable, USUAL_MAJOR)), "package.json", reuse=False)
@@ -76,6 +64,20 @@ def others(space: Workspace, project: Project, plan: Plan, tried: Collection[str
             yield runtime, f"Node {runtime.version} is tried because the project was not green on another."
 
 
+def for_pnpm(space: Workspace, plan: Plan, release: Release, chosen: Choice) -> Choice:
+    """pnpm, unlike the others, stops on a Node that is too old for it, and early ones on one too new."""
+    early = not release.since("7.33.0") or (release.since("8.0.0") and not release.since("8.3.1"))
+    needs, wanted = ("<20", 18) if early else (release.node, USUAL_MAJOR)
+    if plan.runtime or plan.image or versions.admits(needs, chosen[0].version):
+        return chosen
+    fitting = (each for each in space.site.sandbox.runtimes("node") if versions.admits(needs, each.version))
+    if not (runtime := next(fitting, None) or _obtain(space, (), str(wanted))):
+        raise UserError(
+            f"pnpm {release.version} needs Node {needs}, which could not be had. Install {wanted}."
+        )
+    return runtime, f"Node {runtime.version} is used because pnpm {release.version} needs {needs}."
+
+
 def _tested(runtime: Runtime, plan: Plan) -> bool:
     return major(runtime.version) in map(major, plan.runtimes)
 
@@ -83,10 +85,9 @@ def _tested(runtime: Runtime, plan: Plan) -> bool:
 def _merit(runtime: Runtime, plan: Plan, needs: Sequence[str]) -> tuple[bool, int]:
     """Of equals, the newest wins, since it comes first."""
     newest_tested = max(map(major, plan.runtimes), default=-1)
-    distance = abs(major(runtime.version) - newest_tested) if newest_tested > 0 else 0
-    return all(versions.admits(need, runtime.version) for need in needs), 0 if _tested(
-        runtime, plan
-    ) else -distance
+    untested = newest_tested > 0 and not _tested(runtime, plan)
+    distance = abs(major(runtime.version) - newest_tested) if untested else 0
+    return all(versions.admits(need, runtime.version) for need in needs), -distance
 
 
 def _pins(space: Workspace, project: Project, top: Document) -> Iterator[tuple[str, str]]:
@@ -98,8 +99,8 @@ def _pins(space: Workspace, project: Project, top: Document) -> Iterator[tuple[s
         for name, pattern in VERSION_FILES.items():
             match = re.search(pattern, files.read_text(space.tree, str(parent / name)).lower(), re.M)
             wanted = match[1].removeprefix("lts/") if match else ""
-            if wanted in LONG_TERM:
-                yield str(4 + 2 * LONG_TERM.index(wanted)), name
+            if wanted in (names := LONG_TERM.split()):
+                yield str(4 + 2 * names.index(wanted)), name
             elif major(wanted) > 0:
                 yield wanted, name
 
@@ -120,10 +121,10 @@ def _obtain(space: Workspace, at_hand: Sequence[Runtime], wanted: str) -> Runtim
     """The same major at hand is near enough to spare a download."""
     fitting = [runtime for runtime in at_hand if versions.admits(wanted, runtime.version)]
     near = [runtime for runtime in at_hand if major(runtime.version) == major(wanted)]
+    if found := fitting or near:
+        return found[0]
     with suppress(SandboxError):
-        return next(iter(fitting + near), None) or space.site.sandbox.fetch_runtime(
-            "node", str(major(wanted))
-        )
+        return space.site.sandbox.fetch_runtime("node", str(major(wanted)))
     return None
 
 

@@ -79,9 +79,8 @@ def provide(site: Site, manager: str, wanted: str, node: Tools) -> Release | Non
         if NOT_SERVED.search(error.output):
             return None
         raise
-    return Release(
-        json.loads(files.read_text(mount.source, f"node_modules/{package}/package.json"))["version"], mount
-    )
+    manifest = json.loads(files.read_text(mount.source, f"node_modules/{package}/package.json"))
+    return Release(manifest["version"], mount, string(manifest, "engines", "node"))
 
 
 def declared(project: Project, top: Document) -> tuple[str, str] | None:
@@ -112,9 +111,7 @@ def _wishes(space: Workspace, project: Project, top: Document, lock_format: str)
         if not wanted.lstrip().startswith(">"):
             yield wanted, source
             yield str(major(wanted)), f"{source} as nearly as the registry allows"
-        elif major(wanted) > major(
-            writer
-        ):  # An open range says less than the lockfile, unless it rules that out.
+        elif major(wanted) > major(writer):  # Else an open range says less than the lockfile does.
             yield wanted if project.manager == "npm" else str(major(wanted)), source
     yield writer, by_format
 

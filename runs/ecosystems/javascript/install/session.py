@@ -94,10 +94,10 @@ class Session:
         finally:
             self.write(earlier)
 
-    def lock(self) -> None:
+    def lock(self, *options: str) -> None:
         """Lets the manager bring the lockfile in line with the manifests."""
         self._guard_private_names()
-        argv = commands.lock(self.setup, self.start.lock.format)
+        argv = [*commands.lock(self.setup, self.start.lock.format), *options]
         try:
             self.text = self._run(argv, self.before)
         except InstallError as error:

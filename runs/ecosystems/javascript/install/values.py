@@ -11,6 +11,7 @@ class Release:
 
     version: str
     mount: Mount | None = None  # None where it comes with Node or with the repository.
+    node: str = ""  # The range of Node versions that it runs on.
     script: str = ""  # A Yarn release that is checked in.
 
     def since(self, version: str) -> bool:

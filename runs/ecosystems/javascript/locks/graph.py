@@ -14,6 +14,7 @@ class Entry:
     unmanaged: str = ""
     needs: tuple[str, ...] = ()  # Ids of other entries.
     peers: Mapping[str, str] = field(default_factory=dict)
+    ranges: Mapping[str, str] = field(default_factory=dict)  # What it asks for, where the lockfile tells.
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from runs.ecosystems.javascript import specs
 from runs.ecosystems.javascript.documents import MAX_DEPTH, TOO_DEEP, Broken, parse_json, string, table
 from runs.ecosystems.javascript.locks.graph import Entry, Lock
 
-EDGES = ("dependencies", "optionalDependencies", "peerDependencies")
+EDGES = ("peerDependencies", "dependencies", "optionalDependencies")
 
 
 def read(file: str, text: str) -> Lock:
@@ -28,13 +28,14 @@ def read(file: str, text: str) -> Lock:
     for path, row in rows.items():
         if "node_modules/" in path and isinstance(row, dict):
             home = string(row, "resolved") if row.get("link") else path
-            keys = (key for section in EDGES for key in table(rows.get(home), section))
+            ranges = {key: spec for section in EDGES for key, spec in table(rows.get(home), section).items()}
             entries[path] = Entry(
                 string(row, "name") or path.rpartition("node_modules/")[2],
                 string(row, "version"),
                 "path" if row.get("link") else source(string(row, "resolved"), string(row, "version")),
-                tuple(found for key in keys if (found := find(home, key))),
+                tuple(found for key in ranges if (found := find(home, key))),
                 table(row, "peerDependencies"),
+                ranges,
             )
     return Lock(str(data.get("lockfileVersion", 1)), entries, find)
 

@@ -74,6 +74,18 @@ def test_a_held_transitive_package_moves_by_its_parent_or_else_by_an_override(ch
     assert pins.notes[1].startswith("An override in package.json forces stuck 1.0.1 on dead-parent 1.0.0")
 
 
+@pytest.mark.parametrize("manager", CURRENT + OLD)
+def test_a_transitive_bump_leaves_another_major_of_the_package_alone(checkout, manager):
+    repo = checkout(managed_by(manager, dependencies={"middle": "^1.0.0", "modern": "1.0.0"}))
+    setup, before = repo.setup(), repo.text("package.json")
+    pins = installer.resolve(repo.space, setup, {"twin": "2.0.0"})
+
+    pins = installer.bump(repo.space, setup, pins, {"twin": "2.0.1"}, None)
+
+    assert pins.versions["twin"] == ("1.0.2", "2.0.1")
+    assert repo.text("package.json") == before
+
+
 @pytest.mark.parametrize("manager", CURRENT)
 def test_a_workspace_is_bumped_installed_and_checked_as_one(checkout, manager):
     member = '{"name": "lib", "version": "1.0.0", "main": "x.js", "dependencies": {"plain": "^1.0.0"}}'
