@@ -70,7 +70,7 @@ class Bubblewrap(Backend):
         return runtime
 
     def unenforced(self) -> list[str]:
-        gaps = []
+        gaps = ["The memory limit is watched, not held by the kernel, so a command can briefly pass it."]
         if not seccomp.program():
             gaps.append(
                 "On this processor no system calls are filtered, so a command can lift its CPU limit."
@@ -89,9 +89,15 @@ class Bubblewrap(Backend):
         options = [*ISOLATION, *system, "--proc", "/proc", "--dev", "/dev"]
         for mount in cell.mounts:
             options += _bind(mount.source, mount.target, mount.writable)
-        options += ["--remount-ro", "/dev", "--remount-ro", "/"]
+        options += [word for folder in (*self._hidden, "/dev", "/") for word in ("--remount-ro", folder)]
         with ExitStack() as stack:
             yield _Running(stack, self._program, options, [python, *SUPERVISOR], cell)
+
+    @cached_property
+    def _hidden(self) -> list[str]:
+        folders = {folder.resolve() for folder in (*map(Path, PRIVATE), self.home, Path.home())}
+        under_usr = {folder for folder in folders if Path("/usr") in folder.parents and folder.is_dir()}
+        return [str(folder) for folder in under_usr if under_usr.isdisjoint(folder.parents)]
 
     @cached_property
     def _system(self) -> tuple[str, list[str]]:
@@ -105,9 +111,7 @@ class Bubblewrap(Backend):
         options += ["--dir", "/etc", "--dir", "/etc/ssl"]
         for name in ETC:
             options += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
-        for folder in sorted({*map(Path, PRIVATE), self.home, Path.home()}, reverse=True):
-            if folder.is_relative_to("/usr") and folder.is_dir() and any(folder.iterdir()):
-                options += ["--perms", "0111", "--tmpfs", str(folder)]
+        options += [word for folder in self._hidden for word in ("--tmpfs", folder)]
         python = Path("/usr/bin/python3").resolve()
         if not python.exists():
             prefix = Path(sys.base_prefix).resolve()

@@ -17,7 +17,13 @@ from sandbox.values import Command, Mount
 OWN = "/greenbump/sandbox"
 SUPERVISOR = ("-I", "-S", f"{OWN}/supervisor.py")
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
-BASE_ENV = {"HOME": "/tmp/home", "USER": "sandbox", "LOGNAME": "sandbox", "LANG": "C.UTF-8"}
+BASE_ENV = {
+    "HOME": "/tmp/home",
+    "USER": "sandbox",
+    "LOGNAME": "sandbox",
+    "LANG": "C.UTF-8",
+    "PYTHONUNBUFFERED": "1",
+}
 GATEWAY_PORT = 3128
 GRACE_SECONDS = 5  # A sandbox ends itself this long after its deadline, should the worker be stuck.
 MB = 1024 * 1024

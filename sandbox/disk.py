@@ -30,6 +30,8 @@ class DiskWatch:
         return self._exceeded
 
     def exceeded_in_the_end(self) -> bool:
+        if self._walker:
+            self._walker.join()
         if self._suspicious():
             self._walk()
         return self._exceeded

@@ -95,7 +95,13 @@ class Docker(Backend):
                     entry.partition("=")[::2] for entry in image.attrs["Config"].get("Env") or []
                 )
                 env = environment(command, inherited.get("PATH", SYSTEM_PATH))
-                argv = ["/bin/sh", "-c", 'cd "$0" || exit 127; exec "$@"', command.cwd, *command.argv]
+                argv = [
+                    "/bin/sh",
+                    "-c",
+                    'exec 2>&1; cd "$0" || exit 127; exec "$@"',
+                    command.cwd,
+                    *command.argv,
+                ]
                 containers.append(self._create(stack, cell, image, argv, joins=containers[0], env=env))
             yield _Running(stack, self._client.api, containers)
 
@@ -177,13 +183,14 @@ class _Running:
         threading.Thread(target=self._copy, args=(container, stream, descriptor), daemon=True).start()
 
     def _copy(self, container: str, stream: Iterator[bytes], descriptor: int) -> None:
-        with suppress(OSError), open(descriptor, "wb") as pipe:
+        with suppress(OSError, DockerException), open(descriptor, "wb", buffering=0) as pipe:
             for chunk in stream:
-                pipe.write(chunk)
-                pipe.flush()
+                with suppress(BrokenPipeError):  # The engine removes no container whose output is unread.
+                    while chunk:
+                        chunk = chunk[pipe.write(chunk) :]
             if container in self._waiting:
                 self._api.wait(container)
-                self.kill()
+                self._kill()
 
     def ready(self) -> None:
         for container in self._waiting:
@@ -193,7 +200,11 @@ class _Running:
         return False  # The kernel holds the limit, and `wait` learns of it.
 
     def kill(self) -> None:
-        with suppress(APIError):  # It has already stopped.
+        # The engine answers only once the output has been read, which is the caller's job.
+        threading.Thread(target=self._kill, daemon=True).start()
+
+    def _kill(self) -> None:
+        with suppress(APIError, RequestException):  # It has already stopped.
             self._api.kill(self._started[0])
 
     def wait(self) -> tuple[int, Ending]:

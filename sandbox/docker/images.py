@@ -4,6 +4,7 @@ import hashlib
 import io
 import logging
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from urllib.request import getproxies_environment
@@ -16,6 +17,7 @@ from filelock import FileLock
 from sandbox.values import SandboxError
 
 DEFAULT_BASE = "debian:bookworm-slim"
+IMAGE_NAME = re.compile(r"([a-z0-9][a-z0-9._:-]*/)*[a-z0-9][\w.:@-]*", re.ASCII)
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +29,9 @@ def own_image(client: DockerClient, home: Path) -> Image:
         "MIRROR": os.environ.get("GREENBUMP_APT_MIRROR", ""),
     }
     tag = "greenbump-sandbox:" + hashlib.sha256(recipe + repr(arguments).encode()).hexdigest()[:12]
-    with FileLock(home / "image.lock"):
-        with suppress(ImageNotFound):
-            return client.images.get(tag)
+    with suppress(ImageNotFound):
+        return client.images.get(tag)
+    with FileLock(home / "image.lock"):  # Whoever waits here then builds from the engine's cache.
         log.warning("Building the sandbox image. This takes a few minutes, and happens once.")
         proxies = {f"{scheme}_proxy": url for scheme, url in getproxies_environment().items()}
         try:
@@ -42,16 +44,19 @@ def own_image(client: DockerClient, home: Path) -> Image:
                 forcerm=True,
             )[0]
         except BuildError as error:
-            lines = "".join(str(step.get("stream", "")) for step in error.build_log).splitlines()
-            cause = next((line for line in lines if "E: " in line), error.msg)
+            printed = "".join(str(step.get("stream", "")) for step in error.build_log)
+            lines = re.sub(r"\x1b\[\d*m", "", printed).splitlines()
+            cause = next((line for line in lines if line.startswith("E: ")), error.msg)
             raise SandboxError(
-                f"The sandbox image could not be built: {cause.strip()}. Set GREENBUMP_SANDBOX_BASE or "
+                f"The sandbox image could not be built: {cause.rstrip('. ')}. Set GREENBUMP_SANDBOX_BASE or "
                 "GREENBUMP_APT_MIRROR to one that Docker can reach, or GREENBUMP_SANDBOX to bubblewrap."
             ) from error
 
 
 def named_image(client: DockerClient, name: str) -> Image:
     """A repository may name an image, but may not make the host contact a registry of its choosing."""
+    if not IMAGE_NAME.fullmatch(name):
+        raise SandboxError(f"{name!r} is not the name of an image. Write it like python:3.12-bookworm.")
     with suppress(ImageNotFound):
         return client.images.get(name)
     registry, slash, _ = name.partition("/")

@@ -27,11 +27,12 @@ class Authority:
 
     def _context_for(self, host: str) -> ssl.SSLContext:
         try:
-            name: x509.GeneralName = x509.IPAddress(ipaddress.ip_address(host))
+            # Through a proxy, npm checks the certificate of a bare address against "localhost".
+            names = [x509.IPAddress(ipaddress.ip_address(host)), x509.DNSName("localhost")]
         except ValueError:
-            name = x509.DNSName(host)
+            names = [x509.DNSName(host)]
         extensions: list[tuple[x509.ExtensionType, bool]] = [
-            (x509.SubjectAlternativeName([name]), False),
+            (x509.SubjectAlternativeName(names), False),
             (x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False),
         ]
         chain = self._issue(x509.Name.from_rfc4514_string("O=Greenbump"), self._server_key, extensions)

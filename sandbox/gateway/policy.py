@@ -19,6 +19,8 @@ MAX_PAGE_BYTES = 64 * 1024 * 1024
 PAGE_SECONDS = 30
 RECENT_PAGES = 20
 CLIMBS = re.compile(r"(^|[/\\])\.\.([/\\;]|$)")
+# Where npm registries describe the account, some of them with its token or password.
+ACCOUNT = re.compile(r"(^|/)(-/+(npm/+v1/+(tokens|user)|user/|whoami)|(npm/+auth|auth/+@?[\w-]+)/*$)", re.I)
 
 Named = dict[URL, dict[URL, Reach]]  # For each registry, the origins that its pages have named.
 
@@ -54,7 +56,10 @@ class Policy:
         return self._admitted[wanted]
 
     def authorization(self, url: URL) -> str | None:
-        return next((header for prefix, header in self._credentials if _below(url, prefix) is not None), None)
+        for prefix, header in self._credentials:
+            if (path := _below(url, prefix)) is not None:
+                return None if ACCOUNT.search(path) else header
+        return None
 
     async def follow(self, url: URL, location: str) -> URL | None:
         """Opens the host that an allowed one redirects to, for this command only."""

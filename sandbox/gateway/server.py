@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import logging
 import os
+import selectors
 import socket
 import threading
 from collections.abc import Coroutine, Iterator
@@ -56,7 +57,7 @@ class Gateway:
         self.authority = Authority()
         self.named: Named = {}
         self._upstreams: dict[object, Upstream] = {}
-        self._loop = asyncio.new_event_loop()
+        self._loop = asyncio.SelectorEventLoop(selectors.PollSelector())  # A fork would share an epoll.
         self._pid = os.getpid()
         threading.Thread(target=self._loop.run_forever, name="gateway", daemon=True).start()
         atexit.register(self._close)
@@ -143,10 +144,7 @@ class Passage:
 
     async def _answer(self, tunnel: URL | None, request: web.BaseRequest) -> web.StreamResponse:
         try:
-            url = URL(f"{tunnel or ''}{request.message.path}", encoded=True)
-            if tunnel and not request.message.path.startswith("/"):
-                raise ValueError(url)
-            url = URL(str(url.origin()) + url.raw_path_qs, encoded=True)
+            url = URL(f"{tunnel or request.url.origin()}/{request.rel_url.raw_path_qs[1:]}", encoded=True)
             if url.scheme not in ("http", "https") or not url.raw_host:
                 raise ValueError(url)
             reach = await self._policy.admit(url)

@@ -111,6 +111,7 @@ def main() -> None:
     expiry = time.monotonic() + PLAN["expiry"]
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)  # Process 1 gets only the signals that it handles.
     _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGCHLD])
+    os.dup2(1, 2)  # Docker would deliver two streams out of order.
     confine()
     worker = _socket.socket(_socket.AF_UNIX)
     worker.connect(HERE + "/socket")
