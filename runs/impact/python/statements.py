@@ -115,11 +115,11 @@ class Statements(Expressions):
             case ast.Starred():
                 self._assign(target.value, None)
 
-    def _override(self, name: str, line: int, runs: bool = True) -> None:
+    def _override(self, name: str, line: int, runs: bool = True, **parameters: object) -> None:
         if self.scope.kind == "class":
             self.attributes.add(name)
             if self.scope.bases and runs:
-                self.mention(Ref(self.scope, (INHERITED, name)), line, "override")
+                self.mention(Ref(self.scope, (INHERITED, name)), line, "override", **parameters)
 
     def _decorate(self, decorators: Sequence[ast.expr]) -> None:
         for decorator in decorators:
@@ -130,7 +130,8 @@ class Statements(Expressions):
 
     def _function(self, node: Function) -> None:
         self._decorate(node.decorator_list)
-        self._override(node.name, node.lineno)
+        names = tuple(argument.arg for argument in (*node.args.args, *node.args.kwonlyargs))
+        self._override(node.name, node.lineno, keywords=names, unpacked=bool(node.args.kwarg))
         scope, decorators = self.inner("function"), {last_name(each) for each in node.decorator_list}
         self.parameters(node.args, scope)
         owner = self.scope if self.scope.kind == "class" else self.owner

@@ -2,12 +2,19 @@
 
 import ast
 import warnings
+from collections.abc import Iterator
 
 from ast_grep_py import Rule, SgNode, SgRoot
 
 
 def parse(source: str) -> ast.Module | None:
-    return _parse(source) or _parse(_older(source))
+    return next(filter(None, map(_parse, readable(source))), None)
+
+
+def readable(source: str) -> Iterator[str]:
+    """The texts to try in turn."""
+    yield source
+    yield _older(source)
 
 
 def _parse(source: str) -> ast.Module | None:
