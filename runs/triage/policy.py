@@ -1,5 +1,6 @@
 """The rules that people set, in layers: the defaults, the fleet's, greenbump.toml, the repository's page."""
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -9,7 +10,15 @@ from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    field_validator,
+)
 from pydantic_core import ErrorDetails
 
 from runs.checks.values import Overrides
@@ -23,13 +32,23 @@ Count = Annotated[int, Field(ge=0, le=100_000)]
 Amount = Annotated[float, Field(ge=0, le=100_000)]
 
 
+def _is_range(text: str) -> str:
+    """A rule does not say which ecosystem it is for, so the syntax that they share is what is checked."""
+    if not re.fullmatch(r"(?:[\s,|<>=!~^*-]|v?\d[\w.*+!-]*+|[xX]\b)*+", text):
+        raise ValueError('write a version range such as "<5" or ">=2.1"')
+    return text
+
+
+Range = Annotated[str, AfterValidator(_is_range)]
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class Ignore(Section):
     package: str
-    versions: str = ""
+    versions: Range = ""
     kinds: tuple[Kind, ...] = ()
     reason: str = ""
 
@@ -84,7 +103,7 @@ class Policy(ProjectRules):
     protect: tuple[str, ...] = ()
     notes: str = ""
     ignore: tuple[Ignore, ...] = ()
-    pin: dict[str, str] = {}
+    pin: dict[str, Range] = {}
     group: tuple[Together, ...] = ()
     runtimes: dict[Literal["python", "javascript"], str] = {}
     licenses: Licenses = Licenses()

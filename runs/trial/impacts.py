@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from runs.checks.values import Trace
 from runs.ecosystems.installing import Installed, Setup
-from runs.ecosystems.values import Details, Project
 from runs.home import home
 from runs.impact.assess import assess
 from runs.impact.values import Impact
@@ -39,10 +38,9 @@ def _step(seen: Observation, name: str) -> tuple[Installed, Installed] | None:
 
 def _impact(bench: Bench, seen: Observation, old: Installed, new: Installed, notes: bool) -> Impact:
     uses = [use for use in seen.uses if use.package == new.name]
-    facts = _public_details(bench, seen.project, new) if notes else Details()
-    cache, ecosystem = home() / "cache/impact", seen.project.ecosystem
+    private = not is_public(bench.lookup, declaration(seen.project, new.name))
     found = assess(
-        uses, ecosystem, old, new, cache, source=facts.source, changelog=facts.changelog, notes=notes
+        uses, seen.project.ecosystem, old, new, home() / "cache/impact", notes=notes, private=private
     )
     if not any(pair.is_test for pair in seen.pairs):
         return found
@@ -54,13 +52,6 @@ def _impact(bench: Bench, seen: Observation, old: Installed, new: Installed, not
     )
     mine = [warning for warning in warnings if len(seen.updates) == 1 or warning.startswith(places)]
     return replace(found, affected=tuple(affected), warnings=tuple(dict.fromkeys(mine)))
-
-
-def _public_details(bench: Bench, project: Project, package: Installed) -> Details:
-    """Empty for a private name, whose release notes no public forge may be asked for."""
-    declared = declaration(project, package.name)
-    found = bench.lookup.details([(declared, package.version)]) if is_public(bench.lookup, declared) else {}
-    return found.get((package.name, package.version), Details())
 
 
 def _new_warnings(before: Trace, after: Trace) -> list[str]:
