@@ -104,7 +104,7 @@ class Linker:
 
     def resolve(self, ref: Ref) -> list[Ref]:
         found = self._variable(ref.root) if isinstance(ref.root, Variable) else [Ref(ref.root)]
-        for step in ref.steps:
+        for step in ref.steps if found else ():
             found = [after for before in found for after in self._step(before, step)][:MAX_TARGETS]
         return _within(ref, found)
 
@@ -125,6 +125,8 @@ class Linker:
         scope, name = variable
         while name not in scope.names and scope.parent:
             scope = scope.parent
+        if scope.names.get(name) == [None] and name not in scope.tests:  # Most variables.
+            return []
         return self._own(scope, name) if name in scope.names else self._starred(scope, name)
 
     def _step(self, ref: Ref, step: str) -> list[Ref]:

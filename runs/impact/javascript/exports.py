@@ -28,13 +28,13 @@ class Exports:
         self.stars: list[str] = []
         self.whole: SgNode | None = None  # `module.exports = x` or `export = x`
         self.text = text
-        self._understood = 0  # Mentions of `exports` whose meaning is known.
         self._is_module = False
         root = parse(file, text)
         for statement in parts(root):
             self._statement(statement)
+        understood = [] if self._is_module else [self._commonjs(each) for each in _mentions(root)]
         # Otherwise code that is not understood may add to the exports.
-        self.closed = self._is_module or 0 < _mentions(root) <= self._understood
+        self.closed = self._is_module or (bool(understood) and all(understood))
 
     def _statement(self, node: SgNode) -> None:
         kind = node.kind()
@@ -46,9 +46,6 @@ class Exports:
             for each in node.find_all(kind="import_specifier"):
                 name = field_text(each, "name")
                 self.locals[field_text(each, "alias") or name] = [Imported(source, name)]
-        elif kind == "expression_statement":
-            for expression in parts(node):
-                self._commonjs(expression)
         else:
             for name, value in declared(node):
                 self.locals.setdefault(name, []).append(value)
@@ -74,27 +71,40 @@ class Exports:
                 self.locals.setdefault(name, []).append(value)
                 self.names.setdefault(name, []).append(value)
 
-    def _commonjs(self, node: SgNode) -> None:
-        left, right, arguments = node.field("left"), node.field("right"), parts(node.field("arguments"))
-        if node.kind() == "assignment_expression" and left and right:
-            if left.text() in EXPORTS:
-                self.whole = self.whole if right.kind() == "assignment_expression" else right
-                self._understood += 1
-            elif left.kind() == "member_expression" and field_text(left, "object") in EXPORTS:
-                self.names[field_text(left, "property")] = [right]
-                self._understood += 1
-            self._commonjs(right)
-        elif len(arguments) > 1 and (function := field_text(node, "function")):
-            if (
-                function == "Object.defineProperty"
-                and arguments[0].text() in EXPORTS
-                and literal(arguments[1])
-            ):
-                self.names[literal(arguments[1]) or ""] = [node]
-                self._understood += 1
-            elif "__exportStar" in function and (source := required(arguments[0])):
+    def _commonjs(self, mention: SgNode) -> bool:
+        """Records what one mention of `exports` does, at any depth, and says whether that is understood."""
+        holder = (mention.parent() if mention.kind() == "property_identifier" else mention) or mention
+        around = holder.parent()
+        if not around or holder.text() not in EXPORTS:
+            return False
+        arguments, call = parts(around), around.parent() or around
+        if around.kind() == "member_expression":
+            if value := _assigned(around):
+                self.names[field_text(around, "property")] = [value]
+            return True
+        if value := _assigned(holder):
+            if call.kind() != "expression_statement":
+                return False  # Something else holds the object too, and may add to it.
+            if (call.parent() or call).kind() == "program":
+                self.whole = value
+            elif source := required(value):  # One build for development and one for production.
                 self.stars.append(source)
-                self._understood += 1
+            return self.whole is value or bool(required(value))
+        function = field_text(call, "function") if around.kind() == "arguments" and len(arguments) > 1 else ""
+        if function == "Object.defineProperty" and (name := literal(arguments[1])):
+            self.names[name] = [call]
+            return True
+        if "__exportStar" in function and (source := required(arguments[0])):
+            self.stars.append(source)
+            return True
+        return False
+
+
+def _assigned(target: SgNode) -> SgNode | None:
+    around = target.parent()
+    if around and around.kind() == "assignment_expression" and field_text(around, "left") == target.text():
+        return around.field("right")
+    return None
 
 
 def declared(node: SgNode) -> list[tuple[str, SgNode]]:
@@ -112,7 +122,5 @@ def required(node: SgNode) -> str | None:
     return literal(arguments[0]) if arguments and field_text(node, "function") == "require" else None
 
 
-def _mentions(root: SgNode) -> int:
-    return len(
-        root.find_all(regex="^exports$", any=[{"kind": "identifier"}, {"kind": "property_identifier"}])
-    )
+def _mentions(root: SgNode) -> list[SgNode]:
+    return root.find_all(regex="^exports$", any=[{"kind": "identifier"}, {"kind": "property_identifier"}])

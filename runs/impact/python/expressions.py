@@ -12,6 +12,7 @@ from runs.impact.reader import Reader
 from runs.impact.values import INSTANCE, UseKind
 
 DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+")
+SELF_RECORDING = (ast.Call, ast.Await, ast.NamedExpr)
 BUILTINS = frozenset(dir(builtins))
 WRITERS = {"setattr", "delattr", "patch", "object", "__setattr__"}  # `object` as in `mock.patch.object`.
 
@@ -27,7 +28,7 @@ class Expressions(Reader):
         if node is None:
             return None
         ref = self.follow(node)
-        if ref and not isinstance(node, ast.Call | ast.Await | ast.NamedExpr):
+        if ref and not isinstance(node, SELF_RECORDING):
             self.mention(ref, first_line(node), kind)
         return ref
 
@@ -196,6 +197,6 @@ def last_name(node: ast.AST | None) -> str:
 
 def first_line(node: ast.AST) -> int:
     """Where a chain begins. Every Python version reports that line, but not always the later ones."""
-    while isinstance(node, ast.Attribute | ast.Call | ast.Subscript):
+    while isinstance(node, (ast.Attribute, ast.Call, ast.Subscript)):
         node = node.func if isinstance(node, ast.Call) else node.value
     return getattr(node, "lineno", 0)

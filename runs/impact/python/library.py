@@ -3,6 +3,7 @@
 griffe is handed text and never a search path, so it imports nothing and opens no file.
 """
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -13,6 +14,9 @@ import griffe
 
 from runs.impact.contents import Contents
 from runs.impact.python.syntax import readable
+
+# It complains of each import that it cannot follow, and here it is allowed to follow none.
+logging.getLogger("griffe").setLevel(logging.CRITICAL)
 
 
 class KeepNodes(griffe.Extension):
