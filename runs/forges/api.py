@@ -39,8 +39,9 @@ class Answer:
 
 class Api:
     def __init__(
-        self, url: str, authorization: Callable[[], str], page_size: Query, headers: Mapping[str, str]
+        self, url: str, authorization: Callable[[str], str], page_size: Query, headers: Mapping[str, str]
     ) -> None:
+        """`authorization` gives that header for an address."""
         self._url, self._authorization, self._page_size = url, authorization, page_size
         self._host = httpx.URL(url).netloc.decode()
         self._client = httpx.Client(headers={"User-Agent": "greenbump", **headers}, timeout=30)
@@ -92,7 +93,7 @@ class Api:
         """One request to a full address on this forge. A 304 comes back with an empty body."""
         if datetime.now(UTC) < self._limited_until:
             raise self._limited()
-        headers = {"Authorization": headers.get("Authorization") or self._authorization(), **headers}
+        headers = {"Authorization": headers.get("Authorization") or self._authorization(str(url)), **headers}
         request = self._client.build_request(method, url, json=body, headers=headers)
         try:
             with closing(self._follow(request)) as response:

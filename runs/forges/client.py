@@ -14,6 +14,7 @@ from runs.forges.markdown import fit
 from runs.forges.values import Account, Comment, ForgeError, Proposal, Pull, Refused, Repo
 
 LONGEST_TITLE = 240
+MARKER = "<!-- greenbump -->"
 SCP_STYLE = re.compile(r"^([^/:]+):(?!//)/?")
 NAME = re.compile(r"(?:(?!\.+/)[\w.-]+/)+(?!\.+$)[\w.-]+", re.ASCII)
 
@@ -51,8 +52,8 @@ class Client(ABC):
         name = path.removeprefix(prefix).rstrip("/").removesuffix(".git")
         return name if path.startswith(prefix) and NAME.fullmatch(name) else None
 
-    def git_authorization(self) -> str:
-        return "Basic " + base64.b64encode(f"x-access-token:{self._token()}".encode()).decode()
+    def git_authorization(self, repo: str) -> str:
+        return "Basic " + base64.b64encode(f"x-access-token:{self._token(repo)}".encode()).decode()
 
     def check_push(self, repo: str) -> Repo:
         found = self._repo(repo)
@@ -61,9 +62,8 @@ class Client(ABC):
         # The API tells the account's role, but only git's own endpoint also weighs the token's scope.
         url = f"{self.url}/{quote(found.name)}.git/info/refs?service=git-receive-pack"
         with absent(401, 403, 404):
-            self.api.send(
-                "GET", url, headers={"Authorization": self.git_authorization(), "Accept": "*/*"}, tail=True
-            )
+            headers = {"Authorization": self.git_authorization(found.name), "Accept": "*/*"}
+            self.api.send("GET", url, headers=headers, tail=True)
             return found
         raise Refused(f"The token may not push to {found.name}. Give it and its account write access.", 403)
 
@@ -114,18 +114,18 @@ class Client(ABC):
     def _title(self, title: str, draft: bool) -> str:
         return self.draft_prefix * draft + " ".join(title.split())[:LONGEST_TITLE]
 
-    def put_comment(self, repo: str, number: int, body: str, mark: str = "greenbump") -> Comment:
-        marker, me = f"<!-- {mark} -->", self.whoami().login.lower()
-        text = f"{marker}\n\n{fit(body)}".strip()
+    def put_comment(self, repo: str, number: int, body: str, on_issue: bool = False) -> Comment:
+        me, thread = self.whoami().login.lower(), self._thread(repo, number, on_issue)
+        text = f"{MARKER}\n\n{fit(body)}".strip()
         with self._creating:
-            marked = (comment for comment in self._comments(repo, number) if comment.body.startswith(marker))
+            marked = (comment for comment in self._comments(thread) if comment.body.startswith(MARKER))
             ours = next((comment for comment in marked if comment.author.lower() == me), None)
             if ours and ours.body.strip() == text:
                 return ours
-            return self._save_comment(repo, number, ours.id if ours else None, text)
+            return self._save_comment(repo, thread, ours.id if ours else None, text)
 
     def comments(self, repo: str, number: int) -> Sequence[Comment]:
-        found = sorted(self._comments(repo, number), key=lambda comment: comment.id)
+        found = sorted(self._comments(self._thread(repo, number, False)), key=lambda comment: comment.id)
         may_push = {
             author: self._may_push(repo, author) for author in {item.author for item in found} if author
         }
@@ -135,7 +135,7 @@ class Client(ABC):
     def pull(self, repo: str, number: int) -> Pull: ...
 
     @abstractmethod
-    def _token(self) -> str: ...
+    def _token(self, repo: str) -> str: ...
 
     @abstractmethod
     def _identify(self) -> Account: ...
@@ -160,10 +160,14 @@ class Client(ABC):
     def _ask_review(self, repo: str, number: int, reviewer: str) -> None: ...
 
     @abstractmethod
-    def _comments(self, repo: str, number: int) -> Iterable[Comment]: ...
+    def _thread(self, repo: str, number: int, on_issue: bool) -> str:
+        """The path of its comments."""
 
     @abstractmethod
-    def _save_comment(self, repo: str, number: int, existing: int | None, text: str) -> Comment: ...
+    def _comments(self, thread: str) -> Iterable[Comment]: ...
+
+    @abstractmethod
+    def _save_comment(self, repo: str, thread: str, existing: int | None, text: str) -> Comment: ...
 
     @abstractmethod
     def _may_push(self, repo: str, login: str) -> bool: ...

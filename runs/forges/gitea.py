@@ -44,7 +44,7 @@ class Gitea(Hub):
     draft_prefix = "WIP: "
 
     def __init__(self, url: str, token: str) -> None:
-        super().__init__(url, Api(f"{url}/api/v1", lambda: f"token {token}", {"limit": 50}, {}))
+        super().__init__(url, Api(f"{url}/api/v1", lambda _: f"token {token}", {"limit": 50}, {}))
         self._secret = token
 
     def repos(self, organisation: str | None = None) -> Sequence[Repo]:
@@ -103,7 +103,7 @@ class Gitea(Hub):
     def parse_webhook(self, headers: Mapping[str, str], body: bytes, secret: str) -> Event:
         return webhooks.from_gitea(headers, body, secret)
 
-    def _token(self) -> str:
+    def _token(self, repo: str) -> str:
         return self._secret
 
     def _identify(self) -> Account:

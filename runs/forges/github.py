@@ -1,6 +1,8 @@
 """GitHub and GitHub Enterprise, with a token or as an App."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from urllib.parse import urlsplit
 
 from msgspec import Struct
@@ -14,6 +16,7 @@ from runs.forges.values import Account, Checks, CommitCheck, Credentials, Event,
 
 # Later versions of the API leave a pull request's merge commit out.
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+PAGE = {"per_page": 100}
 EVENTS = ["push", "pull_request", "issue_comment", "status", "check_run", "workflow_run"]
 
 
@@ -36,9 +39,7 @@ def api_url(url: str) -> str:
 
 class GitHub(Hub):
     def __init__(self, url: str, credentials: Credentials) -> None:
-        super().__init__(
-            url, Api(api_url(url), lambda: f"Bearer {self._token()}", {"per_page": 100}, HEADERS)
-        )
+        super().__init__(url, Api(api_url(url), self._authorization, PAGE, HEADERS))
         self._secret = credentials.token
         self._app = None if credentials.token else App(api_url(url), credentials, HEADERS)
 
@@ -49,9 +50,10 @@ class GitHub(Hub):
 
     def repos(self, organisation: str | None = None) -> Sequence[Repo]:
         if self._app or self._installed():
-            pages = self.api.pages("/installation/repositories", InstalledJson)
             prefix = f"{organisation.lower()}/" if organisation else ""
-            found = [raw.value() for page in pages for raw in page.repositories]
+            owners = self._app.accounts() if self._app else [""]
+            chosen = [owner for owner in owners if not (owner and prefix) or prefix == f"{owner}/"]
+            found = [repo for owner in chosen for repo in self._installed_repos(owner)]
             return [repo for repo in found if repo.name.lower().startswith(prefix)]
         path = f"/orgs/{segment(organisation)}/repos" if organisation else "/user/repos"
         return [raw.value() for raw in self.api.items(path, list[RepoJson], {"sort": "full_name"})]
@@ -71,8 +73,18 @@ class GitHub(Hub):
     def parse_webhook(self, headers: Mapping[str, str], body: bytes, secret: str) -> Event:
         return webhooks.from_github(headers, body, secret)
 
-    def _token(self) -> str:
-        return self._app.token() if self._app else self._secret
+    def _installed_repos(self, owner: str) -> list[Repo]:
+        """The address is the same for every installation, so each is asked through a client of its own."""
+        with closing(Api(api_url(self.url), lambda _: f"Bearer {self._token(owner)}", PAGE, HEADERS)) as api:
+            pages = api.pages("/installation/repositories", InstalledJson)
+            return [raw.value() for page in pages for raw in page.repositories]
+
+    def _authorization(self, url: str) -> str:
+        owner = re.match(r"/repos/([^/]+)", url.removeprefix(api_url(self.url)))
+        return f"Bearer {self._token(owner[1] if owner else '')}"
+
+    def _token(self, repo: str) -> str:
+        return self._app.token(repo.partition("/")[0]) if self._app else self._secret
 
     def _installed(self) -> bool:
         """The token is an installation's, such as a workflow's GITHUB_TOKEN, and so has no user."""

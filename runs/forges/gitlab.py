@@ -8,7 +8,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from runs.forges import webhooks
-from runs.forges.api import Api
+from runs.forges.api import Api, absent
 from runs.forges.client import Client, segment
 from runs.forges.values import (
     Account,
@@ -57,6 +57,14 @@ class ProjectJson(Struct):
         return Repo(*where, self.visibility != "public", self.archived, bool(self.forked_from_project))
 
 
+class PipelineJson(Struct):
+    sha: str
+
+
+class CommitJson(Struct):
+    parent_ids: list[str]
+
+
 class RequestJson(Struct):
     iid: int
     web_url: str
@@ -79,6 +87,8 @@ class RequestJson(Struct):
     squash_commit_sha: str | None = None
     merged_at: datetime | None = None
     closed_at: datetime | None = None
+    updated_at: datetime | None = None
+    head_pipeline: PipelineJson | None = None  # Not in lists.
 
     def value(self) -> Pull:
         state = PULL_STATES.get(self.state, "open")
@@ -101,6 +111,7 @@ class RequestJson(Struct):
             conflict=self.has_conflicts if known else None,
             merge_commit=landed if state == "merged" else None,
             closed=None if state == "open" else self.merged_at or self.closed_at,
+            changed=self.updated_at,
         )
 
 
@@ -155,7 +166,7 @@ class GitLab(Client):
 
     def __init__(self, url: str, token: str) -> None:
         # Not PRIVATE-TOKEN: a log's redirect to object storage would carry that header along.
-        super().__init__(url, Api(f"{url}/api/v4", lambda: f"Bearer {token}", {"per_page": 100}, {}))
+        super().__init__(url, Api(f"{url}/api/v4", lambda _: f"Bearer {token}", {"per_page": 100}, {}))
         self._secret = token
 
     def repos(self, organisation: str | None = None) -> Sequence[Repo]:
@@ -175,14 +186,31 @@ class GitLab(Client):
         self.api.tell("PUT", at(repo, number), {"state_event": "close"})
 
     def checks(self, repo: str, commit: str, base: str | None = None) -> Checks:
-        jobs = self._latest(f"{at(repo)}/repository/commits/{segment(commit)}/statuses")
+        commits = [commit, *self._merged_results(repo, commit)]
+        jobs = [
+            found
+            for one in commits
+            for found in self._latest(f"{at(repo)}/repository/commits/{segment(one)}/statuses")
+        ]
         # A pipeline's own state also covers its child pipelines and the stages not yet listed.
         pipelines = [
             replace(found, name="pipeline", job="")
-            for found in self._latest(f"{at(repo)}/pipelines", sha=commit)
+            for one in commits
+            for found in self._latest(f"{at(repo)}/pipelines", sha=one)
         ]
         demanded = base and self.api.get(at(repo), ProjectJson).only_allow_merge_if_pipeline_succeeds
         return Checks(commit, (*jobs, *pipelines), ("pipeline",) if demanded else ())
+
+    def _merged_results(self, repo: str, commit: str) -> Iterable[str]:
+        """A merged-results pipeline runs on a trial merge, which counts if this very commit is its parent."""
+        commits = f"{at(repo)}/repository/commits"
+        for listed in self.api.items(f"{commits}/{segment(commit)}/merge_requests", list[RequestJson]):
+            if (listed.state, listed.sha) == ("opened", commit):
+                run = self.api.get(at(repo, listed.iid), RequestJson).head_pipeline
+                with absent(404):  # A trial merge that has been replaced is pruned in time.
+                    if run and run.sha != commit:
+                        parents = self.api.get(f"{commits}/{segment(run.sha)}", CommitJson).parent_ids
+                        yield from [run.sha] * (commit in parents)
 
     def _latest(self, path: str, **query: str) -> list[CommitCheck]:
         found = sorted(self.api.items(path, list[StatusJson], query), key=lambda status: status.id)
@@ -201,7 +229,7 @@ class GitLab(Client):
     def parse_webhook(self, headers: Mapping[str, str], body: bytes, secret: str) -> Event:
         return webhooks.from_gitlab(headers, body, secret)
 
-    def _token(self) -> str:
+    def _token(self, repo: str) -> str:
         return self._secret
 
     def _identify(self) -> Account:
@@ -239,13 +267,16 @@ class GitLab(Client):
         if member.id not in [user.id for user in after.reviewers or ()]:
             raise Refused("This GitLab plan allows one reviewer. Name only one.")
 
-    def _comments(self, repo: str, number: int) -> Iterable[Comment]:
-        notes = self.api.items(f"{at(repo, number)}/notes", list[NoteJson], {"sort": "asc"})
+    def _thread(self, repo: str, number: int, on_issue: bool) -> str:
+        return f"{at(repo)}/issues/{number}/notes" if on_issue else f"{at(repo, number)}/notes"
+
+    def _comments(self, thread: str) -> Iterable[Comment]:
+        notes = self.api.items(thread, list[NoteJson], {"sort": "asc"})
         return (note.value() for note in notes if not note.system)
 
-    def _save_comment(self, repo: str, number: int, existing: int | None, text: str) -> Comment:
-        method, path = ("PUT", f"notes/{existing}") if existing else ("POST", "notes")
-        return self.api.write(method, f"{at(repo, number)}/{path}", {"body": text}, NoteJson).value()
+    def _save_comment(self, repo: str, thread: str, existing: int | None, text: str) -> Comment:
+        method, path = ("PUT", f"{thread}/{existing}") if existing else ("POST", thread)
+        return self.api.write(method, path, {"body": text}, NoteJson).value()
 
     def _may_push(self, repo: str, login: str) -> bool:
         member = self._member(repo, login)

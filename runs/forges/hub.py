@@ -61,6 +61,7 @@ class PullJson(Struct):
     merge_commit_sha: str | None = None
     merged_at: datetime | None = None
     closed_at: datetime | None = None
+    updated_at: datetime | None = None
 
 
 class CommentJson(Struct):
@@ -120,6 +121,7 @@ class Hub(Client):
             conflict=None if raw.mergeable is None or state != "open" else not raw.mergeable,
             merge_commit=raw.merge_commit_sha if state == "merged" else None,  # Else it is a test merge.
             closed=None if state == "open" else raw.merged_at or raw.closed_at,
+            changed=raw.updated_at,
         )
 
     def _repo(self, repo: str) -> Repo:
@@ -138,14 +140,15 @@ class Hub(Client):
         wish = {"team_reviewers" if organisation else "reviewers": [name]}
         self.api.tell("POST", f"{at(repo)}/pulls/{number}/requested_reviewers", wish)
 
-    def _comments(self, repo: str, number: int) -> Iterable[Comment]:
-        return (
-            raw.value() for raw in self.api.items(f"{at(repo)}/issues/{number}/comments", list[CommentJson])
-        )
+    def _thread(self, repo: str, number: int, on_issue: bool) -> str:
+        return f"{at(repo)}/issues/{number}/comments"
 
-    def _save_comment(self, repo: str, number: int, existing: int | None, text: str) -> Comment:
-        method, path = ("PATCH", f"comments/{existing}") if existing else ("POST", f"{number}/comments")
-        return self.api.write(method, f"{at(repo)}/issues/{path}", {"body": text}, CommentJson).value()
+    def _comments(self, thread: str) -> Iterable[Comment]:
+        return (raw.value() for raw in self.api.items(thread, list[CommentJson]))
+
+    def _save_comment(self, repo: str, thread: str, existing: int | None, text: str) -> Comment:
+        method, path = ("PATCH", f"{at(repo)}/issues/comments/{existing}") if existing else ("POST", thread)
+        return self.api.write(method, path, {"body": text}, CommentJson).value()
 
     def _has_write_role(self, repo: str, login: str) -> bool:
         role = self.api.get(f"{at(repo)}/collaborators/{segment(login)}/permission", PermissionJson)

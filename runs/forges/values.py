@@ -42,7 +42,6 @@ class Credentials:
     token: str = field(default="", repr=False)
     app_id: str = ""
     private_key: str = field(default="", repr=False)
-    installation_id: str = ""  # Needed only when the App is installed on several accounts.
 
 
 @dataclass(frozen=True)
@@ -93,6 +92,7 @@ class Pull:
     conflict: bool | None = None  # None when the forge has not said. Lists may not: use `pull`.
     merge_commit: str | None = None
     closed: datetime | None = None  # When it was closed or merged.
+    changed: datetime | None = None  # A push or a comment moves this. A check does not.
     warnings: tuple[str, ...] = ()  # From `open_pull`: labels or reviewers that the forge would not take.
 
 
@@ -152,7 +152,7 @@ class Forge(Protocol):
     def repo_name(self, clone_url: str) -> str | None:
         """The full name behind an HTTP or SSH clone URL, or None if it is on another host. No request."""
 
-    def git_authorization(self) -> str:
+    def git_authorization(self, repo: str) -> str:
         """The value of the Authorization header for git over HTTP. Ask anew each time: an App's expires."""
 
     def repos(self, organisation: str | None = None) -> Sequence[Repo]: ...
@@ -175,8 +175,8 @@ class Forge(Protocol):
 
     def close_pull(self, repo: str, number: int) -> None: ...
 
-    def put_comment(self, repo: str, number: int, body: str, mark: str = "greenbump") -> Comment:
-        """Creates our one comment with this mark, or edits it in place if it differs."""
+    def put_comment(self, repo: str, number: int, body: str, on_issue: bool = False) -> Comment:
+        """Creates our one comment there, or edits it in place if it differs."""
 
     def comments(self, repo: str, number: int) -> Sequence[Comment]:
         """Oldest first."""

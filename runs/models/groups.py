@@ -53,6 +53,8 @@ class Group(models.Model):
     branch = models.CharField(max_length=250, blank=True)
     # The run whose result is on show. A newer one may be under way.
     run = models.ForeignKey("runs.Run", models.SET_NULL, null=True, blank=True, related_name="+")
+    # The bot's group whose repair this one carries to a fresh pull request.
+    replaces = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="successors")
     approved_commit = models.CharField(max_length=64, blank=True)
     approved_by = models.ForeignKey(User, models.SET_NULL, null=True, blank=True, related_name="+")
     approved_at = models.DateTimeField(null=True, blank=True)
@@ -115,6 +117,11 @@ class PullRequest(models.Model):
         MERGED = "merged"
         CLOSED = "closed"
 
+    class Checks(models.TextChoices):
+        PENDING = "pending"
+        GREEN = "green"
+        RED = "red"
+
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="pulls")
     group = models.OneToOneField(Group, models.SET_NULL, null=True, blank=True, related_name="pull")
     number = models.PositiveIntegerField()
@@ -124,12 +131,20 @@ class PullRequest(models.Model):
     by_bot = models.BooleanField(default=False)
     branch = models.CharField(max_length=250)
     head = models.CharField(max_length=64)
+    head_at = models.DateTimeField(default=timezone.now)  # When we first saw that commit.
     pushed = models.CharField(max_length=64, blank=True)  # The last commit that we pushed to it.
+    adopted = models.CharField(max_length=64, blank=True)  # The bot's commit that its group describes.
     state = models.CharField(max_length=20, choices=State, default=State.OPEN)
-    checks = models.CharField(max_length=20, blank=True)  # pending, green, red, or empty where there are none
+    checks = models.CharField(max_length=20, choices=Checks, blank=True)  # Empty where there are none.
+    check_names = models.JSONField(default=list, blank=True)  # Those that later commits must pass too.
+    conflict = models.BooleanField(default=False)
     status = models.TextField(blank=True)  # What we last did about it, or wait for.
     handled = models.CharField(max_length=200, blank=True)  # The state of it that we last acted on.
-    attempts = models.PositiveIntegerField(default=0)
+    attempts = models.PositiveIntegerField(default=0)  # Repairs by the model that nobody asked for.
+    said = models.CharField(max_length=64, blank=True)  # A digest of our comment.
+    heard = models.BigIntegerField(default=0)  # The last comment with a request that we took up.
+    changed_at = models.DateTimeField(null=True, blank=True)  # By the forge's clock.
+    looked_at = models.DateTimeField(null=True, blank=True)
     merge_commit = models.CharField(max_length=64, blank=True)
     opened_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True, blank=True)
@@ -140,3 +155,20 @@ class PullRequest(models.Model):
 
     def __str__(self) -> str:
         return f"{self.repository}#{self.number}"
+
+
+class Lookout(models.Model):
+    """How a repository's forge is being watched, and what the last poll saw."""
+
+    repository = models.OneToOneField(Repository, models.CASCADE, primary_key=True, related_name="lookout")
+    due_at = models.DateTimeField(default=timezone.now)
+    branch = models.CharField(max_length=250, blank=True)
+    base = models.CharField(max_length=64, blank=True)
+    bot_mode = models.CharField(max_length=20, blank=True)
+    hook = models.CharField(max_length=64, blank=True)  # A digest of the last attempt to install the webhook.
+    hook_note = models.TextField(blank=True)  # Why there is none.
+    heard_at = models.DateTimeField(null=True, blank=True)  # When a webhook last came.
+    said = models.CharField(max_length=64, blank=True)  # A digest of the summary comment.
+
+    def __str__(self) -> str:
+        return f"the lookout on {self.repository}"

@@ -90,9 +90,8 @@ def upstream(repository: Repository) -> Remote:
     """Where its branches go. The address is built from the forge's, so the token goes nowhere else."""
     if not repository.forge:
         return Remote(repository.location)
-    return Remote(
-        f"{repository.forge.url}/{repository.full_name}.git", client(repository.forge).git_authorization()
-    )
+    name = repository.full_name
+    return Remote(f"{repository.forge.url}/{name}.git", client(repository.forge).git_authorization(name))
 
 
 def base_branch(repository: Repository) -> str:

@@ -21,7 +21,7 @@ def front():
 @pytest.fixture
 def api(front, monkeypatch):
     monkeypatch.setattr(plumbing, "READ_RETRIES", (0, 0))
-    with closing(Api(front.url, lambda: f"Bearer {TOKEN}", {"per_page": 2}, {})) as api:
+    with closing(Api(front.url, lambda _: f"Bearer {TOKEN}", {"per_page": 2}, {})) as api:
         yield api
 
 

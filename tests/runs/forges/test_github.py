@@ -45,19 +45,30 @@ def test_where_the_api_is():
 def test_an_app_signs_in_once_and_sees_its_installation(stage, app):
     assert app.whoami().email == "5+app[bot]@users.noreply.127.0.0.1"
     assert [repo.name for repo in app.repos("acme")] == [app.check_push(stage.repo).name]
-    assert base64.b64decode(app.git_authorization().split()[1]).startswith(b"x-access-token:ghs_7_")
+    assert base64.b64decode(app.git_authorization(stage.repo).split()[1]).startswith(b"x-access-token:ghs_7_")
     assert len(stage.front.writes()) == 1
 
 
 def test_an_apps_token_is_renewed_before_it_expires(stage, app):
     stage.token_minutes = 5
-    assert app.git_authorization() != app.git_authorization()
+    assert app.git_authorization(stage.repo) != app.git_authorization(stage.repo)
 
 
-@pytest.mark.parametrize(("installations", "words"), [([], "not installed"), ([7, 8], "7, 8")])
-def test_an_app_needs_one_installation(stage, app, installations, words):
-    stage.installations = installations
-    with pytest.raises(Refused, match=words):
+def test_an_app_uses_each_owners_own_installation(stage, app):
+    stage.installations = {8: "Other", 7: "Acme"}
+    assert [repo.name for repo in app.repos()] == ["Other/App", "Acme/App"]
+    assert [repo.name for repo in app.repos("OTHER")] == ["Other/App"]
+    app.open_pulls("acme/app")
+    assert stage.front.requests[-1].headers["authorization"].startswith("Bearer ghs_7_")
+    with pytest.raises(Refused, match="not installed on later"):
+        app.git_authorization("Later/tool")
+    stage.installations[9] = "Later"
+    assert b":ghs_9_" in base64.b64decode(app.git_authorization("Later/tool").split()[1])
+
+
+def test_an_app_needs_an_installation(stage, app):
+    stage.installations = {}
+    with pytest.raises(Refused, match="not installed anywhere"):
         app.repos()
 
 

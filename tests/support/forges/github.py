@@ -26,7 +26,7 @@ class GitHubStage(Stage):
         super().__init__()
         self.jobs, self.workflows, self.rules = [], [], []
         self.storage = None  # Where logs are kept: another host.
-        self.app_key, self.installations, self.token_minutes = None, [7], 60
+        self.app_key, self.installations, self.token_minutes = None, {7: "Acme"}, 60
 
     def workflow(self, commit, conclusion, workflow_id=1):
         run = {
@@ -122,7 +122,10 @@ class GitHubStage(Stage):
 
     @route("GET /app/installations")
     def get_installations(self, request):
-        return [{"id": number} for number in self.installations]
+        return [
+            {"id": number, "account": user("owner") | {"login": login}, "suspended_at": None}
+            for number, login in self.installations.items()
+        ]
 
     @route(r"POST /app/installations/(\d+)/access_tokens")
     def post_token(self, request, number):
@@ -135,7 +138,8 @@ class GitHubStage(Stage):
 
     @route("GET /installation/repositories")
     def get_installed(self, request):
-        return {"repositories": [self.repository(), self.repository("other/tool")]}
+        owner = self.installations[int(request.headers["authorization"].split("_")[1])]
+        return {"repositories": [self.repository(f"{owner}/App")]}
 
     @route("GET /user/repos|GET /orgs/acme/repos")
     def get_repos(self, request):

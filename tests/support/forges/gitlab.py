@@ -20,6 +20,7 @@ class GitLabStage(Stage):
     def __init__(self):
         super().__init__()
         self.storage = None
+        self.trial_merges = {}  # A merged-results pipeline's commit and its parents, by merge request.
 
     def failing_job(self, branch, log, storage):
         self.status(self.branch(branch), "test", "failed")
@@ -27,6 +28,8 @@ class GitLabStage(Stage):
         return self.branch(branch)
 
     def announce(self, note):
+        if note["number"] < 0:
+            return
         event = {
             "object_kind": "note",
             "user": user(note["author"]),
@@ -118,7 +121,23 @@ class GitLabStage(Stage):
     @route(f"GET {REQUEST}")
     def get_request(self, request, number):
         pull = self.pulls.get(int(number))
-        return self.shown(pull) if pull else Response(404, {"message": "404 Not found"})
+        run = {"sha": self.trial_merges[int(number)][0]} if int(number) in self.trial_merges else None
+        return (
+            self.shown(pull) | {"head_pipeline": run} if pull else Response(404, {"message": "404 Not found"})
+        )
+
+    @route(rf"GET {PROJECT}/repository/commits/(\w+)")
+    def get_commit(self, request, commit):
+        return {"parent_ids": dict(self.trial_merges.values())[commit]}
+
+    @route(rf"GET {PROJECT}/repository/commits/(\w+)/merge_requests")
+    def get_requests_of_commit(self, request, commit):
+        return [self.shown(pull) for pull in self.pulls.values() if self.branch(pull.head) == commit]
+
+    @route(rf"(?:GET|POST) {PROJECT}/issues/(\d+)/notes")
+    def issue_notes(self, request, number):
+        """Issues are numbered apart from merge requests, so their notes are kept under negative numbers."""
+        return (self.get_notes if request.method == "GET" else self.post_note)(request, -int(number))
 
     @route(f"PUT {REQUEST}")
     def put_request(self, request, number):
