@@ -2,19 +2,17 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
 import tomlkit
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
-from runs import files
 from runs.ecosystems.installing import InstallError, Pins
 from runs.ecosystems.python import shelf
 from runs.ecosystems.python.install import bumping, editing, lockers, releases, resolver, state
 from runs.ecosystems.python.install.job import Job
 from runs.ecosystems.python.install.selection import runtime_files
-from runs.ecosystems.python.text import Source, table
+from runs.ecosystems.python.text import table
 
 PLAIN = re.compile(r"[A-Za-z0-9][\w.-]*(\[[\w.,\- ]*\])?[\w .,*+!<>=~-]*", re.ASCII)
 
@@ -92,20 +90,16 @@ def _declare(job: Job, requirement: Requirement, version: str) -> str:
 
 
 def _in_toml(job: Job, file: str, keys: list[str], requirement: Requirement) -> str:
-    name = job.path(file)
-    source = Source(name, files.read_bytes(job.space.tree, name))
-    place: Any = (document := tomlkit.parse(source.text.replace("\r\n", "\n")))
-    for key in keys[:-1]:
-        place = place[key]
-    if keys[0] == "project":
-        place.setdefault(keys[-1], []).append(str(requirement))
-    else:
-        entry = tomlkit.inline_table()
-        entry.update(version=str(requirement.specifier), extras=sorted(requirement.extras))
-        place.setdefault(keys[-1], {})[requirement.name] = entry if requirement.extras else entry["version"]
-    ending = "\r\n" if "\r\n" in source.text else "\n"
-    job.write({name: source.changed([(0, len(source.text), tomlkit.dumps(document).replace("\n", ending))])})
-    return name
+    with editing.toml(job, file) as document:
+        if keys[0] == "project":
+            document["project"].setdefault("dependencies", []).append(str(requirement))
+        else:
+            entry = tomlkit.inline_table()
+            entry.update(version=str(requirement.specifier), extras=sorted(requirement.extras))
+            editing.section(document, *keys)[requirement.name] = (
+                entry if requirement.extras else entry["version"]
+            )
+    return job.path(file)
 
 
 def _in_setup(job: Job, requirement: Requirement) -> str | None:
@@ -119,7 +113,7 @@ def _in_setup(job: Job, requirement: Requirement) -> str | None:
         ):
             continue
         indent, quote = match[1], match[2] or ""
-        ending = "\r\n" if "\r\n" in text else "\n"
+        ending = editing.line_end(manifest.source)
         if indent is not None:
             new = f"{indent}{quote}{requirement}{quote}{',' * bool(quote)}{ending}"
         else:

@@ -1,13 +1,13 @@
 """Moves packages to exact versions, and with them only what has to follow."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
 from packaging.version import Version
 
 from runs.ecosystems.installing import InstallError, Outage, Pins
-from runs.ecosystems.python.install import editing, failures, lockers, releases, resolver, state
+from runs.ecosystems.python.install import editing, failures, lockers, overriding, releases, resolver, state
 from runs.ecosystems.python.install.job import Job
 from runs.ecosystems.python.install.lockers import compiled
 from runs.ecosystems.python.install.resolver import exactly, name_of, pinned
@@ -40,12 +40,13 @@ class Mover:
     def __init__(self, job: Job, pins: Pins, targets: Mapping[str, str], locked: Contents | None):
         self.job, self.pins, self.targets = job, pins, targets
         self.saved = job.snapshot(lockers.changeable(job))
-        self.locked = locked or self.saved
+        self.start, self.locked = self.saved, locked or self.saved
+        self.notes: list[str] = []
         self.others: dict[str, str] = {}  # What the tree now pins beside the targets.
 
     def move(self, others: Mapping[str, str]) -> Pins:
         job, versions = self.job, {**others, **self.targets}
-        job.restore(self.saved)
+        job.restore(self.start)
         editing.edit(job, versions, self.pins)
         notes = lockers.relock(job, versions, self.locked)
         relocked = lockers.versions(job)
@@ -65,7 +66,9 @@ class Mover:
                 found = " and ".join(moved.versions.get(name, ())) or "no version"
                 raise InstallError(f"{name} was locked at {found}, not {version}. Check what else pins it.")
         self.others = dict(others)
-        return replace(moved, notes=(*notes, *editing.complete_hashes(job, self.followers(moved))))
+        return replace(
+            moved, notes=(*self.notes, *notes, *editing.complete_hashes(job, self.followers(moved)))
+        )
 
     def improve(self, moved: Pins, others: Mapping[str, str]) -> Pins:
         """The outcome with these versions too, or else `moved` again."""
@@ -83,22 +86,33 @@ class Mover:
             moved = self.move({})
         except Outage:
             raise
+        except InstallError as refusal:
+            return self._make_room(refusal)
+        return self._rein_in(moved)
+
+    def _make_room(self, refusal: InstallError) -> Pins:
+        try:
+            companions = least_moves(self.job, self.pins, self.targets)
+        except InstallError as conflict:
+            self.job.restore(self.start)
+            if not (notes := overriding.override(self.job, self.targets, conflict)):
+                raise
+            self.start, self.notes = self.job.snapshot(list(self.saved)), notes
+            return self.move({})
+        if not companions:
+            raise refusal
+        return self.move(companions)
+
+    def _rein_in(self, moved: Pins) -> Pins:
+        """A manager takes what it must move to the newest release, where an older one may do."""
+        followers = {n: v for n, v in self.followers(moved).items() if n in self.pins.versions}
+        try:
+            least = least_moves(self.job, self.pins, self.targets) if followers else {}
         except InstallError:
-            if companions := least_moves(self.job, self.pins, exactly(self.targets)):
-                return self.move({n: v for n, v in companions.items() if n not in self.targets})
-            raise
-        # A manager takes what it must move to the newest release, where an older one may do.
-        if followers := {n: v for n, v in self.followers(moved).items() if n in self.pins.versions}:
-            try:
-                least = least_moves(self.job, self.pins, exactly(self.targets))
-            except InstallError:
-                return moved
-            old = state.single(self.pins.versions)
-            wanted = {
-                name: least.get(name) or old.get(name) or version for name, version in followers.items()
-            }
-            return moved if wanted == followers else self.improve(moved, wanted)
-        return moved
+            return moved
+        old = state.single(self.pins.versions)
+        wanted = {name: least.get(name) or old.get(name) or version for name, version in followers.items()}
+        return moved if wanted == followers else self.improve(moved, wanted)
 
     def followers(self, moved: Pins) -> dict[str, str]:
         """The versions that are new and were not asked for."""
@@ -110,19 +124,19 @@ class Mover:
         }
 
 
-def least_moves(job: Job, pins: Pins, requirements: Sequence[str]) -> dict[str, str]:
-    """The other packages that must rise for `requirements` to hold, each to the lowest release that does.
+def least_moves(job: Job, pins: Pins, targets: Mapping[str, str]) -> dict[str, str]:
+    """The other packages that must rise for the targets to fit, each to the lowest release that does.
 
     The project's own ranges are left out, as they can be edited. Nothing is moved down.
     """
-    asked = set(map(name_of, requirements))
-    old = {name: version for name, version in state.in_force(pins).items() if name not in asked}
+    requirements = exactly(targets)
+    old = {name: version for name, version in state.in_force(pins).items() if name not in targets}
     outside = {name_of(line): line.partition("==")[0] for line in pins.files[state.OUTSIDE].splitlines()}
     if locker := lockers.of(job):  # Its lockfile is for every platform.
         outside |= {name: name for name in old}
     floors = [f"{outside[name]}>={Version(old[name]).public}" for name in outside if name in old]
-    # The asked packages keep their extras, which have requirements of their own.
-    wanted = [*requirements, *(outside[name] for name in asked if name in outside), *floors]
+    # The targets keep their extras, which have requirements of their own.
+    wanted = [*requirements, *(outside[name] for name in targets if name in outside), *floors]
     arguments = [job.scratch("requirements.in", wanted), "--resolution=lowest-direct"]
     doing = f"make room for {', '.join(requirements)}"
     try:

@@ -1,7 +1,11 @@
 """Writes versions into the manifests."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
+
+import tomlkit
 
 from runs import files
 from runs.ecosystems.installing import InstallError, Pins
@@ -51,8 +55,32 @@ def append(job: Job, name: str, requirement: str, hashes: Sequence[str]) -> None
     source = Source(name, files.read_bytes(job.space.tree, name))
     entry = " \\\n    ".join([requirement, *(f"--hash={digest}" for digest in hashes)])
     lines = ("\n" if source.text and not source.text.endswith("\n") else "") + f"{entry}\n"
-    ending = "\r\n" if "\r\n" in source.text else "\n"
-    job.write({name: source.changed([(len(source.text), len(source.text), lines.replace("\n", ending))])})
+    job.write(
+        {name: source.changed([(len(source.text), len(source.text), lines.replace("\n", line_end(source)))])}
+    )
+
+
+@contextmanager
+def toml(job: Job, file: str) -> Iterator[Any]:
+    """A manifest to change in place. Its comments, layout and line ends survive."""
+    name = job.path(file)
+    source = Source(name, files.read_bytes(job.space.tree, name))
+    document = tomlkit.parse(source.text.replace("\r\n", "\n"))
+    yield document
+    text = tomlkit.dumps(document).replace("\n", line_end(source))
+    job.write({name: source.changed([(0, len(source.text), text)])})
+
+
+def section(document: Any, *keys: str) -> Any:
+    for key in keys:
+        if key not in document:
+            document[key] = tomlkit.table(is_super_table=key != keys[-1])
+        document = document[key]
+    return document
+
+
+def line_end(source: Source) -> str:
+    return "\r\n" if "\r\n" in source.text else "\n"
 
 
 def _hashed(job: Job, project: Project) -> set[str]:

@@ -23,12 +23,18 @@ def install(job: Job, pins: Pins) -> Environment:
 
 
 def _by_uv(job: Job, pins: Pins) -> str:
-    sources = resolver.sources(job, resolver.as_declared(job, state.further(pins)))
-    argv = [*_uv_install(job, pins), "--exact", *sources]
-    named = [word.removeprefix("./") for word in sources[:-2]] + ["-e", "."] * job.setup.selection.editable
-    shown = shlex.join(["uv", "pip", "install", "--exact", *named, "-c", state.OUTSIDE])
-    line = script(job.venv(), cache_first(argv), _precompile(job))
-    job.run(line, "install the dependencies", shown, job.pip_tools())
+    selection, install = job.setup.selection, _uv_install(job, pins)
+    further = resolver.as_declared(job, state.further(pins))
+    # This option binds a whole command, and what we add for the checks has no hashes.
+    strict = [name for name in selection.files if "--require-hashes" in job.text(name)]
+    steps = [cache_first([*install, "-r", f"./{name}"]) for name in strict]
+    further += [line for line in pins.files[state.OUTSIDE].splitlines() if strict]
+    sources = resolver.sources(job, further, without=strict)
+    steps.append(cache_first([*install, "--exact", *sources]))
+    named = [word.removeprefix("./") for word in sources[:-2]] + [f"-r{name}" for name in strict]
+    own = [resolver.own_requirement(selection)] * selection.editable
+    shown = " ".join(["uv pip install --exact", *map(shlex.quote, named), *own, "-c", state.OUTSIDE])
+    job.run(script(job.venv(), *steps, _precompile(job)), "install the dependencies", shown, job.pip_tools())
     return shown
 
 

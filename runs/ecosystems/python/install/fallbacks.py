@@ -114,9 +114,13 @@ def _unbuilt(job: Job) -> Change:
 def _dated(job: Job, committed: datetime) -> Change:
     if lockers.of(job) or datetime.now(UTC) - committed < RECENT:
         return None
-    return replace(
-        job.setup, before=committed
-    ), f"Resolved as on {committed:%Y-%m-%d}, the base commit's date."
+    setup = job.setup
+    # The packages of that day have no wheels for a Python that came later.
+    if interpreters.minor(setup.runtime.version) > (3, committed.year - 2011) and (
+        older := _older(job, committed)
+    ):
+        setup = _noted(*older)
+    return replace(setup, before=committed), f"Resolved as on {committed:%Y-%m-%d}, the base commit's date."
 
 
 def _older(job: Job, committed: datetime | None) -> Change:

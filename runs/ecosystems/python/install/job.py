@@ -139,6 +139,8 @@ class Job:
         registries = self.space.site.registries
         named = dict.fromkeys(url for d in self.setup.project.dependencies for url in d.registries or [""])
         own = registries.candidates("python", "", list(named))
+        if self.setup.project.manager == "pipenv":  # It sends the public index's old names to the default.
+            own = tuple(filter(registries.allows, own)) or (registries.default("python"),)
         urls = dict.fromkeys([*registries.routes("python").values(), *own])
         *first, last = sorted(urls, key=lambda url: url == registries.default("python"))
         return {"UV_DEFAULT_INDEX": last} | ({"UV_INDEX": " ".join(first)} if first else {})

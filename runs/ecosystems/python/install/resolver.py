@@ -2,15 +2,22 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from runs import files
 from runs.ecosystems.python.install.job import UV, Job, cache_first, script
+from runs.ecosystems.python.install.values import Selection
 from runs.ecosystems.python.text import table
 
 PIN = re.compile(r"^([\w.-]+)(\[[^\]]*\])?==([^\s;]+)", re.MULTILINE)
+# Before this date, these back ends could not build an editable install, or not on a recent Python.
+BACK_ENDS, EDITABLE_BUILDS = (
+    ("setuptools", "wheel", "poetry-core", "flit-core"),
+    datetime(2024, 1, 1, tzinfo=UTC),
+)
 
 
 def name_of(requirement: str) -> str:
@@ -42,13 +49,17 @@ def _standard(spec: str) -> str:
         return ""
 
 
-def sources(job: Job, further: Sequence[str]) -> list[str]:
+def own_requirement(selection: Selection) -> str:
+    return f"-e .[{','.join(selection.extras)}]" if selection.extras else "-e ."
+
+
+def sources(job: Job, further: Sequence[str], without: Sequence[str] = ()) -> list[str]:
     """uv's arguments for all that an unlocked project's selection holds."""
     selection, pyproject = job.setup.selection, job.toml()
     requirements = list(further)
-    arguments = [word for name in selection.files for word in ("-r", f"./{name}")]
+    arguments = [word for name in selection.files if name not in without for word in ("-r", f"./{name}")]
     if selection.editable:
-        requirements.append(f"-e .[{','.join(selection.extras)}]" if selection.extras else "-e .")
+        requirements.append(own_requirement(selection))
     elif "project" in pyproject:
         arguments += ["-r", "pyproject.toml", *(f"--extra={extra}" for extra in selection.extras)]
     else:
@@ -65,7 +76,9 @@ def dated(job: Job, exempt: Collection[str]) -> list[str]:
     """The cut-off of a setup that goes back in time. What is pinned may be younger."""
     if not job.setup.before:
         return []
-    exceptions = (f"--exclude-newer-package={name}=false" for name in exempt)
+    since = max(job.setup.before, EDITABLE_BUILDS).isoformat()
+    limits = dict.fromkeys(BACK_ENDS, since) | dict.fromkeys(exempt, "false")
+    exceptions = (f"--exclude-newer-package={name}={limit}" for name, limit in limits.items())
     return [f"--exclude-newer={job.setup.before.isoformat()}", *exceptions]
 
 

@@ -33,7 +33,9 @@ def settle(job: Job, requirements: Sequence[str], fixed: Mapping[str, str], agai
     dated = [] if again else resolver.dated(job, fixed)
     if locker:
         missing = [line for line in requirements if name_of(line) not in locked]
-        arguments = ["-r", job.scratch("requirements.in", missing)] if missing else []
+        arguments = (
+            ["-r", job.scratch("requirements.in", resolver.as_declared(job, missing))] if missing else []
+        )
         fixed = {name: version for name, version in fixed.items() if name not in locked} | single(locked)
     else:
         arguments = resolver.sources(job, resolver.as_declared(job, requirements))

@@ -23,7 +23,12 @@ def relock(job: Job, versions: Mapping[str, str]) -> list[str]:
         document.setdefault("project", {}).setdefault("dependencies", []).extend(pins)
 
     with programs.amended(job, "pyproject.toml", pin):
-        job.run(line, f"relock {LOCKFILE}", shown, tools)
+        # Locking would take any version that is there for a package with an override.
+        forced = [
+            name for name in table(job.toml(), "tool", "pdm", "resolution", "overrides") if name in versions
+        ]
+        update = [[PDM, "update", "--no-sync", *forced]] if forced else []
+        job.run(script(line, *update), f"relock {LOCKFILE}", shown, tools)
     job.run(line, f"relock {LOCKFILE}", shown, tools)
     job.write({job.path(LOCKFILE): splicing.keep_untouched(old, job.text(LOCKFILE)).encode()})
     return programs.format_note(LOCKFILE, before, _format(job))

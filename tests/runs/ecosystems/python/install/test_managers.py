@@ -136,6 +136,17 @@ def test_a_uv_workspace_is_relocked_and_installed_whole(rig):
     assert rig.install() == {"acme": "2.0.0"}
 
 
+@pytest.mark.parametrize("manager", ["uv", "pdm"])
+def test_a_cap_that_no_release_of_the_parent_lifts_is_overridden(rig, manager):
+    name, template, lockfile, line = MANAGERS[manager]
+    files = {name: (template % EXACT).replace("plugin", "stuck")}
+    rig.start(files | {lockfile: made_by(rig, manager, line, files, lockfile)})
+    [note] = rig.bump({"acme": "2.0.0"}).notes
+    assert note.startswith("An override in pyproject.toml forces acme 2.0.0 on stuck")
+    assert rig.files[name].startswith(files[name])
+    assert rig.install()["acme"] == "2.0.0"
+
+
 def test_from_cannot_move_a_locked_package(rig):
     with pytest.raises(InstallError, match=r"locked at 1\.0\.0, not 1\.1\.0"):
         rig.start(locked_project(rig, "uv"), held={"other": "1.1.0"})

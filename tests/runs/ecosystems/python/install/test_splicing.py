@@ -61,7 +61,8 @@ def test_a_file_without_comments_follows_the_compiler():
 def test_a_package_that_did_not_move_keeps_its_description_and_files():
     def block(name, version, told, group="main"):
         files = f'files = [\n    {{file = "{told}.whl"}},\n]\n'
-        return f'[[package]]\nname = "{name}"\nversion = "{version}"\ndescription = "{told}"\ngroups = ["{group}"]\n{files}\n'
+        head = f'[[package]]\nname = "{name}"\nversion = "{version}"\n'
+        return f'{head}description = "{told}"\ngroups = ["{group}"]\n{files}\n'
 
     old = block("a", 1, "old") + block("b", 1, "old") + block("c", 1, "old", "dev")
     changed = block("b", 2, "new") + block("c", 1, "new") + "[metadata]\n"

@@ -126,10 +126,10 @@ def test_a_file_with_hashes_stays_complete(rig, index):
         digest = page["files"][page["versions"].index(version)]["hashes"]["sha256"]
         return f"{name}=={version} \\\n    --hash=sha256:{digest}\n"
 
-    rig.start({"requirements.txt": entry("acme", "1.0.0")})
+    rig.start({"requirements.txt": "--require-hashes\n" + entry("acme", "1.0.0")}, tools=["other"])
     rig.bump({"acme": "3.0.0"})
-    assert rig.files["requirements.txt"] == entry("acme", "3.0.0") + entry("fresh", "1.1.0")
-    assert rig.install() == {"acme": "3.0.0", "fresh": "1.1.0"}
+    assert rig.files["requirements.txt"].endswith(entry("acme", "3.0.0") + entry("fresh", "1.1.0"))
+    assert rig.install() == {"acme": "3.0.0", "fresh": "1.1.0", "other": "1.1.0"}
     rig.files["requirements.txt"] = entry("acme", "1.0.0").replace("1.0.0", "3.0.0")
     with pytest.raises(InstallError, match="Hash mismatch"):
         rig.install()
