@@ -1,4 +1,5 @@
 import argparse
+import gc
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -26,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    gc.set_threshold(100_000)  # A scan makes many small values and few cycles.
     found = scan(
         args.path,
         Registries.from_env(),

@@ -4,9 +4,10 @@ import fcntl
 import hashlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import IO, TypeVar
 
 import msgspec
 
@@ -32,35 +33,43 @@ class Cache:
         # One thread parses all large replies, since each thread keeps the most memory that it ever used.
         self._large = ThreadPoolExecutor(1)
         self._folder = home() / "cache" / "lookups"
-        self._folder.mkdir(parents=True, exist_ok=True)
 
     def get(
         self, request: Request, parse: Callable[[bytes], T], kind: type[T], max_age: float, tag: str = ""
     ) -> T | None:
         """None where the server has no such thing. An entry older than `max_age` is revalidated."""
-        name = hashlib.sha256("\n".join([FORMAT, request.url, request.accept, tag]).encode()).hexdigest()
-        with os.fdopen(os.open(self._folder / name, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)  # Whoever comes second waits for the first one's answer.
+        with self._locked(request, tag) as file:
             entry, value = _load(file.read(), kind)
             if entry and 0 <= time.time() - entry.fetched < (
                 max_age if value else min(max_age, MISSING_SECONDS)
             ):
                 return value
-            headers = {"Accept": request.accept} | (
-                {"If-None-Match": entry.etag} if entry and value and entry.etag else {}
-            )
+            etag = entry.etag if entry and value else ""
+            headers = {"Accept": request.accept} | ({"If-None-Match": etag} if etag else {})
             reply = self._client.fetch(request.url, headers)
-            if reply.status != 304 or not value:
-                value = None if reply.status == 404 else self.parsed(reply, parse, request.url)
-            etag = entry.etag if entry and reply.status == 304 else reply.etag
+            if not (etag and reply.status == 304):
+                etag, value = (
+                    reply.etag,
+                    None if reply.status == 404 else self.parsed(reply, parse, request.url),
+                )
+            packed = msgspec.msgpack.encode(value) if value else None
             file.seek(0)
             file.truncate()
-            file.write(
-                msgspec.msgpack.encode(
-                    Entry(time.time(), etag, msgspec.msgpack.encode(value) if value else None)
-                )
-            )
+            file.write(msgspec.msgpack.encode(Entry(time.time(), etag, packed)))
             return value
+
+    @contextmanager
+    def _locked(self, request: Request, tag: str) -> Iterator[IO[bytes]]:
+        name = hashlib.sha256("\n".join([FORMAT, request.url, request.accept, tag]).encode()).hexdigest()
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with os.fdopen(os.open(self._folder / name, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
+                fcntl.flock(file, fcntl.LOCK_EX)  # Whoever comes second waits for the first one's answer.
+                yield file
+        except OSError as error:
+            raise LookupFailed(
+                f"{self._folder}: {error.strerror}. Make it writable, or move GREENBUMP_HOME."
+            ) from None
 
     def parsed(self, reply: Reply, parse: Callable[[bytes], T], url: str) -> T:
         def read() -> T:

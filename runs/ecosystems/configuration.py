@@ -48,8 +48,9 @@ def public(ecosystem: str) -> str:
 @functools.cache
 def is_alias(url: str) -> bool:
     """Whether this is one of the other names of npm's registry, such as Yarn's."""
-    purls = import_module("packageurl.contrib.url2purl")
-    found = url.startswith("http") and purls.url2purl(f"{url.rstrip('/')}/any")
+    # The library's own patterns also match a company's host that merely begins alike.
+    site = re.fullmatch(r"(https?://[a-z]+\.[a-z]+\.(?:com|org))/?", url)
+    found = site and import_module("packageurl.contrib.url2purl").url2purl(f"{site[1]}/any/1")
     return bool(found and found.type == "npm")
 
 

@@ -1,6 +1,7 @@
 """HTTP for look-ups: only to allowed hosts, within limits of time and size, and patient with hiccups."""
 
 import os
+import resource
 import ssl
 import threading
 import time
@@ -21,6 +22,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CONNECTIONS = 64
+OPEN_FILES = 16 * CONNECTIONS
 TIMEOUT_SECONDS = 10.0
 MAX_REPLY_BYTES = 128 * 1024 * 1024
 MAX_WAIT_SECONDS = 30
@@ -66,6 +68,9 @@ class Client:
         authorization: Callable[[str], str | None] = lambda url: None,
         timeout: float = TIMEOUT_SECONDS,
     ):
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < soft < OPEN_FILES:  # macOS allows 256 unless asked.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 < hard < OPEN_FILES else OPEN_FILES, hard))
         self._allows, self._authorization, self._timeout = allows, authorization, timeout
         self._managers: dict[tuple[str, str, int], urllib3.PoolManager] = {}
         self._connecting = threading.Lock()

@@ -242,7 +242,7 @@ def _registries(setting: Setting, origin: Origin) -> tuple[str, ...]:
         urls += [url for peer in peers for url in peer.extra_indexes]
         urls.append(next((peer.main_index for peer in peers if peer.main_index), ""))
         urls += [url for peer in peers for url in peer.fallback_indexes]
-    return tuple(dict.fromkeys(map(address, urls))) if any(urls) else ()
+    return tuple(dict.fromkeys(address(str(url)) for url in urls)) if any(urls) else ()
 
 
 def _locked_registries(entry: Locked) -> tuple[str, ...]:

@@ -55,7 +55,7 @@ def _declare_lines(manifest: Manifest, value: str, start: int, section: str, sco
 def parse_py(source: Source) -> Manifest:
     manifest, tree = Manifest(source, library=True), _syntax(source)
     names, arguments = _bindings(tree)
-    starts = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", source.text))]
+    starts = [0, *(end.end() for end in re.finditer("\n", source.text))]
 
     def declare(node: ast.expr | None, section: str, scope: Scope) -> None:
         for literal in _literals(node, names):

@@ -52,7 +52,8 @@ class Source:
             self._exact = data[len(self._mark) :].decode(*self._codec)
         except UnicodeDecodeError:
             raise Broken("The file is cut off or not text. Save it as UTF-8.") from None
-        self.text = re.sub("[\udc80-\udcff]", "\ufffd", self._exact)  # Stray bytes survive an edit only.
+        # As long as the exact text, so that an offset holds in both.
+        self.text = re.sub("[\udc80-\udcff]", "\ufffd", re.sub(r"\r(?!\n)", "\n", self._exact))
 
     def changed(self, changes: Iterable[Change]) -> bytes:
         pieces, done = [], 0

@@ -71,15 +71,16 @@ def exclusions(spec: str) -> str:
 
 
 def lowest_runtime(spec: str) -> str | None:
-    """The first Python that a range admits, or None where it has no lower bound."""
+    """The first Python that a range admits, or None where it has no lower bound beyond "Python 3"."""
     if pin := pinned(spec):
-        return pin
+        return pin if "." in pin else None
     named = (key(version.removesuffix(".*")) for _, version in CLAUSE.findall(spec))
     edges = {(*version.release, 0, 0)[:3] for version in named if version}
     # ">3.8" admits 3.8.1 by the letter, and resolvers read it so.
     edges |= {near for a, b, c in edges for near in ((a, b, c + 1), (a, b + 1, 0))}
     admitted = (text for edge in sorted(edges) if admits(spec, text := ".".join(map(str, edge))))
-    return None if admits(spec, "0") else next(admitted, None)
+    lowest = next(admitted, None)
+    return None if admits(spec, "0") or lowest == "3.0.0" else lowest
 
 
 def ceiling(operator: str, version: Version) -> str:

@@ -58,6 +58,15 @@ def test_a_project_that_cannot_be_written_does_not_stop_the_others(serve_index, 
     assert (tmp_path / "b/requirements.txt").read_text() == "synth-1==3.3.4"
 
 
+def test_a_variable_in_a_manifest_is_not_expanded(tmp_path, capsys, monkeypatch, serve_index):
+    index = serve_index()
+    monkeypatch.setenv("INDEX", f"{index.url}/simple")
+    lay(tmp_path, {"Pipfile": '[[source]]\nname = "x"\nurl = "${INDEX}"\n[packages]\nsynth-1 = "*"'})
+    main(["scan", str(tmp_path), "--json"])
+    [row] = json.loads(capsys.readouterr().out)["dependencies"]
+    assert (row["status"], row["registries"], index.requests) == ("unknown", ["${INDEX}"], [])
+
+
 def test_it_starts_without_django(serve_index, tmp_path):
     serve_index()
     code = "import sys, dashboard.cli as cli; cli.main(); sys.exit('django' in sys.modules)"

@@ -101,6 +101,12 @@ def test_a_damaged_cache_is_a_miss(index):
     assert numbers(lookup(max_age=60).releases(ACME)) == ["1.9", "1.10"]
 
 
+def test_a_cache_that_cannot_be_written_is_named(index):
+    lay(home(), {"cache": "in the way"})
+    with pytest.raises(LookupFailed, match="GREENBUMP_HOME"):
+        lookup().releases(ACME)
+
+
 def test_processes_share_one_look_up(serve_index, tmp_path):
     index = serve_index(latency_ms=200)
     lay(tmp_path, {"requirements.txt": "synth-1\nsynth-2\n"})

@@ -96,6 +96,13 @@ def test_a_mirror_stands_in_for_the_public_registry(ecosystem):
     assert not mirrored.allows(public)
 
 
+def test_only_the_public_registrys_other_names_are_aliases():
+    public = configuration.public("javascript")
+    assert configuration.is_alias(public.replace(".org", ".com"))
+    for url in (public.replace(".org", ".corp.example"), "https://npm.example.com/", "http://[broken"):
+        assert not configuration.is_alias(url)
+
+
 @pytest.mark.parametrize("ending", ["echo fresh", "exit 3"])
 def test_a_token_command_runs_once(tmp_path, ending):
     registries = Registries(

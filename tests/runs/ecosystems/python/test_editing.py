@@ -56,7 +56,7 @@ def edit(root, release, name="acme-core"):
 @given(
     name=st.sampled_from(["acme-core", "Acme_Core", "ACME.core"]),
     gap=st.sampled_from(["", " ", " \t"]),
-    newline=st.sampled_from(["\n", "\r\n"]),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     target=st.from_regex(r"[2-9](\.[1-9][0-9]?){0,3}(rc1|\.post2)?", fullmatch=True),
 )

@@ -93,6 +93,8 @@ def test_pip_finds_the_target_in_a_moved_range(spec, target, keep_floor):
         ("==3.11.*", "3.11.0"),
         ("==3.11", "3.11"),
         ("<4", None),
+        (">=3", None),
+        ("==3", None),
     ],
 )
 def test_lowest_runtime(spec, lowest):
