@@ -37,7 +37,7 @@ SPECIAL = re.compile(
 )
 # These steer installers, terminals or the CI service. The sandbox has its own.
 FOREIGN = re.compile(
-    r"PATH|HOME|CI|TERM|TOX\w*|VIRTUAL_ENV|\w*COLORS?|\w*_PROXY|PYTHON(HOME|PYCACHEPREFIX)"
+    r"PATH|HOME|CI|TERM|TOX\w*|VIRTUAL_ENV|\w*COLORS?|\w*_PROXY|PYTHON(HOME|PYCACHEPREFIX)|\w*_FORMAT"
     r"|(PIP|UV|POETRY|PDM|PIPENV|NPM|YARN|LD|GREENBUMP|GITHUB|GH|CODECOV|COVERALLS|TWINE|PYPI)_\w*|NODE_AUTH_TOKEN",
     re.I,
 )
@@ -61,7 +61,7 @@ def infer(root: Path, project: Project, overrides: Overrides) -> Plan:
     jobs = [_followed(job, follower, folder, project) for job in _jobs(folder, follower, project)]
     steps = _choose([list(_steps(job, project.ecosystem)) for job in jobs])
     main = next((step for step in steps if step.tool.kind == "test"), None)
-    services = main.job.services if main else ()
+    services = _services(main) if main else ()
     env = (
         {**_service_env(services), **_usable(main.lines[-1], services), **overrides.env}
         if main
@@ -86,7 +86,7 @@ def infer(root: Path, project: Project, overrides: Overrides) -> Plan:
         services=kinds if overrides.services is None else overrides.services,
         image=overrides.image,
         after_bump=overrides.after_bump,
-        reasons=tuple(_reasons(checks, main if overrides.services is None else None)),
+        reasons=tuple(_reasons(checks, services if overrides.services is None else ())),
     )
 
 
@@ -263,6 +263,12 @@ def _usable(line: Line, services: Sequence[Service]) -> dict[str, str]:
     return found
 
 
+def _services(main: Step) -> tuple[Service, ...]:
+    """A job that tests on several databases in turn needs no server for its turn on SQLite."""
+    on_sqlite = any(value.startswith("sqlite") for value in main.lines[-1].env.values())
+    return tuple(each for each in main.job.services if each.kind == "redis" or not on_sqlite)
+
+
 def _service_env(services: Sequence[Service]) -> dict[str, str]:
     names = ("POSTGRES_USER", "POSTGRES_PASSWORD", "POSTGRES_DB")
     given = [_usable(Line(env=each.env), ()) for each in services if each.kind == "postgres"]
@@ -285,11 +291,11 @@ def _runtimes(jobs: list[Job], ecosystem: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found[0] for found in versions if found))
 
 
-def _reasons(checks: Sequence[Check], main: Step | None) -> Iterator[str]:
+def _reasons(checks: Sequence[Check], services: Sequence[Service]) -> Iterator[str]:
     for check in checks:
         yield f"{check.name}: `{check.command}`. {check.reason}"
     if not any(check.kind == "test" for check in checks):
         yield "No tests were found. Name the command under [checks] in greenbump.toml."
-    for service in main.job.services if main else ():
+    for service in services:
         said = f"Starts {service.kind}" if service.kind else f"Cannot start {service.image}"
-        yield f"{said}, a service of {main.job.source if main else ''}."
+        yield f"{said}, which CI gives the tests."

@@ -43,11 +43,7 @@ def lay_probe(
     for file, line in sorted(watch.lines):
         lines[file].append(line)
     request = {"tree": TREE, "lines": dict(lines), "only": as_runner_knows(only)}
-    watched = [
-        p
-        for p in environment.packages
-        if p.name in watch.packages and watch.versions.get(p.name, p.version) == p.version
-    ]
+    watched = [p for p in environment.packages if watch.covers(p.name, p.version)]
     if environment.ecosystem == "python":
         tools = [p.name for p in watched if p.name in check.needs or PART_OF_PYTEST.fullmatch(p.name)]
         request |= {"modules": _modules(watched, environment), "tools": tools}

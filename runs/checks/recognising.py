@@ -160,7 +160,8 @@ NODE_TOOLS = (
     Tool(
         "build",
         "build",
-        r"(?:vite|next|nuxt|astro|react-scripts|ng|nest|parcel) build|webpack(?! serve)|rollup|tsup|tsdown|esbuild|unbuild|babel",
+        r"(?:vite|next|nuxt|astro|react-scripts|ng|nest|parcel) build"
+        r"|webpack(?! serve)|rollup|tsup|tsdown|esbuild|unbuild|babel",
         flags=f"{WATCH}|-w",
     ),
     Tool("workspaces", "test", rf"{ALL_WORKSPACES}test"),
@@ -170,7 +171,8 @@ NODE_TOOLS = (
 )
 # In the scripts that test and build, a command that is not known still belongs, unless it is one of these.
 NOISE = re.compile(
-    r"(echo|exit|true|printf|open|npm|yarn|pnpm|git|curl|wget|docker\S*|nyc|c8|codecov|coveralls|husky|nodemon"
+    r"(echo|exit|true|printf|open|npm|yarn|pnpm|git|curl|wget|docker\S*"
+    r"|nyc|c8|codecov|coveralls|husky|nodemon"
     r"|playwright|cypress|karma|wdio"
     r"|ssh|scp|rsync|aws|gcloud|kubectl|vercel|netlify|firebase|wrangler|np|if|fi|for|done)(\s|$)"
     r"|.*(coveralls|codecov|--watch)"

@@ -83,7 +83,7 @@ class Records:
                 runs[key] = name, TestResult(outcome, message, frozenset(packages[name] & {*watch.packages}))
         if self.overflowed or not (runs or self._rows["runner"]):
             return None
-        return _numbered(list(runs.values()))
+        return numbered(list(runs.values()))
 
     def trace(self, watch: Watch) -> Trace:
         watched = frozenset(watch.packages)
@@ -97,7 +97,7 @@ class Records:
         )
 
 
-def _numbered(runs: list[tuple[str, TestResult]]) -> dict[str, TestResult]:
+def numbered(runs: list[tuple[str, TestResult]]) -> dict[str, TestResult]:
     """Takes addresses, random UUIDs and the present time out of names, and keeps equal names apart."""
     days = "|".join(f"{datetime.now(UTC) + timedelta(days):%Y-%m-%d}" for days in (-1, 0, 1))
     unstable = re.compile(rf"{RANDOM}|(?:{days})[T ]\d\d:\d\d:\d\d(?:\.\d+)?")

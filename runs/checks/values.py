@@ -57,6 +57,9 @@ class Watch:
     lines: frozenset[tuple[str, int]] = frozenset()
     versions: Mapping[str, str] = field(default_factory=dict)  # Where given, other copies don't count.
 
+    def covers(self, name: str, version: str) -> bool:
+        return name in self.packages and self.versions.get(name, version) == version
+
 
 @dataclass(frozen=True)
 class TestResult:

@@ -87,7 +87,11 @@ def python_bench(sandbox, folder, version=None, wanted=("pytest",), watched=None
     shutil.copytree(once("-".join(["site", version, *wanted]), download), space.env / site)
     lay(
         space.env,
-        {"venv/pyvenv.cfg": f"home = {home}\n", f"{site}/acme/__init__.py": ACME, f"{site}/idle.py": ACME},
+        {
+            "venv/pyvenv.cfg": f"home = {home}\ninclude-system-site-packages = false\n",
+            f"{site}/acme/__init__.py": ACME,
+            f"{site}/idle.py": ACME,
+        },
     )
     (space.env / "venv/bin").mkdir()
     (space.env / "venv/bin/python").symlink_to(runtime.executable)

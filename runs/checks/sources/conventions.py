@@ -100,5 +100,7 @@ def node_lines(folder: Folder, declared: set[str]) -> Iterator[Line]:
         yield from split("tsc --noEmit", Line((), folder.path("tsconfig.json"), folder.name))
     if "eslint" in declared and (found := folder.find("eslint.config.*", ".eslintrc*")):
         yield from split("eslint .", Line((), folder.path(found[0]), folder.name))
+    for linter in sorted(declared & {"xo", "standard"}):
+        yield from split(linter, Line((), f"the dependency on {linter}", folder.name))
     for runner in [name for name in ("vitest", "jest", "mocha", "ava") if name in declared][:1]:
         yield from split(runner, Line((), f"the dependency on {runner}", folder.name))

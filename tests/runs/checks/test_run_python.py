@@ -79,8 +79,9 @@ def test_only_reruns_the_named_tests_and_files(bench):
 
 def test_xdist_and_coverage_work_beside_the_probe(sandbox, tmp_path):
     bench = python_bench(sandbox, tmp_path, wanted=("pytest", "pytest-xdist", "pytest-cov"))
+    steady = SUITE.replace("object()", "1")
     command = f"{PYTEST} -x -n 2 --cov=app --cov-branch --cov-report=term-missing"
-    result = bench.run(command, {"app.py": APP, "test_a.py": SUITE}, {("app.py", n) for n in range(7)})
+    result = bench.run(command, {"app.py": APP, "test_a.py": steady}, {("app.py", n) for n in range(7)})
     assert sorted(outcomes(result).values()) == ["failed", *["passed"] * 4, "skipped"]
     assert result.tests["test_a.py::test_total"].packages == {"acme"}
     [row] = [line.split() for line in result.output.splitlines() if line.startswith("app.py")]

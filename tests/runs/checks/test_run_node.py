@@ -1,0 +1,119 @@
+import pytest
+
+from tests.support.checking import node_bench, outcomes
+
+BODY = """
+function total(text) {
+  if (!text) return acme.parse("0");
+  return acme.parse(text).length;
+}
+const unused = () => acme.parse("1");
+"""
+COMMON = 'const acme = require("acme"), { DEFAULT } = require("idle");' + BODY + "exports.total = total;"
+MODULE = 'import * as acme from "acme-esm"; import "idle-esm";' + BODY + "export { total };"
+TESTS = """
+test("fails", (t) => { throw new Error("wrong sum"); });
+test("totals", (t) => { total("1,2"); PASS });
+test("plain", (t) => { PASS });
+test.skip("later", (t) => {});
+"""
+# The command, how its tests get `test`, and whether they are ES modules.
+RUNNERS = {
+    "jest": ("NODE_OPTIONS=--no-warnings jest --bail", "", False),
+    "vitest": ("vitest run --bail 1", 'import { test } from "vitest";', True),
+    "mocha": ("mocha --bail '*.test.*'", "const test = it;", False),
+    "mocha-esm": ("mocha '*.test.*'", "const test = it;", True),
+    "node": ("node --test", 'import { test } from "node:test";', True),
+    "ava": ("ava --fail-fast", 'import ava from "ava"; const test = ava.serial;', True),
+}
+
+
+@pytest.fixture
+def bench(sandbox, tmp_path):
+    return node_bench(sandbox, tmp_path)
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_each_runner_gives_results_and_a_trace(bench, runner):
+    command, header, is_module = RUNNERS[runner]
+    end, package = ("mjs", "acme-esm") if is_module else ("js", "acme")
+    header += 'import { total } from "./app.mjs";' if is_module else 'const { total } = require("./app");'
+    tests = (
+        TESTS.replace("PASS", "t.pass();")
+        if runner == "ava"
+        else TESTS.replace("PASS", "").replace("(t)", "()")
+    )
+    files = {f"app.{end}": MODULE if is_module else COMMON, f"a.test.{end}": header + tests}
+    files |= {
+        f"bad.test.{end}": header + "absent();",
+        "package.json": f'{{"scripts": {{"test": "{command}"}}}}',
+    }
+    result = bench.run("npm test", files, {(f"app.{end}", line) for line in (3, 4, 6)})
+    name = f"a.test.{end}::{{}}".format
+    expected = {
+        name("fails"): "failed",
+        name("totals"): "passed",
+        name("plain"): "passed",
+        name("later"): "skipped",
+    }
+    assert outcomes(result) == {**expected, f"bad.test.{end}": "error"}
+    assert "wrong sum" in result.tests[name("fails")].message
+    assert (result.trace.ran, len(result.trace.imported), result.interference) == ({package}, 2, ())
+    assert result.trace.lines == {(f"app.{end}", 4)}
+    if runner != "ava":
+        assert [result.tests[name(n)].packages for n in ("totals", "plain")] == [{package}, set()]
+    if runner in ("jest", "vitest", "mocha"):
+        assert set(bench.run("npm test", only=[name("plain")]).tests) == {name("plain"), f"bad.test.{end}"}
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "ran"),
+    [
+        ("a.js", 'require("acme").parse("1")', {"acme"}),
+        ("a.mjs", 'import { parse } from "acme-esm"; parse("1")', {"acme-esm"}),
+        ("a.js", 'require("acme").DEFAULT; import("acme-esm")', set()),
+        ("a.js", """require("child_process").execSync(`node -e 'require("acme").parse("1")'`)""", {"acme"}),
+    ],
+)
+def test_a_plain_script_is_traced(bench, file, source, ran):
+    result = bench.run(f"node {file}", {file: source})
+    assert (result.ok, result.tests, result.trace.ran) == (True, None, ran)
+
+
+def test_another_version_of_the_package_does_not_count(bench):
+    assert not bench.run(
+        "node a.js", {"a.js": 'require("acme").parse("1")'}, versions={"acme": "2.0.0"}
+    ).trace.ran
+
+
+def test_an_early_exit_leaves_no_false_pass_and_equal_names_stay_apart(bench):
+    tests = (
+        'it("a", () => {}); it("a", () => { throw 1; }); it("b", () => process.exit(0)); it("c", () => {});'
+    )
+    found = outcomes(bench.run("mocha a.js", {"a.js": tests}))
+    assert found == {"a.js::a": "passed", "a.js::a #2": "failed", "a.js::b": "error"}
+
+
+def test_tap_is_read_from_the_output(bench):
+    tests = 'require("tape")("sums", (t) => { t.ok(1, "one"); t.ok(0, "two"); t.end(); });'
+    assert outcomes(bench.run("tape a.js", {"a.js": tests})) == {"sums one": "passed", "sums two": "failed"}
+
+
+def test_eslint_keeps_its_rules_across_configuration_formats(bench):
+    files = {"src/a.js": "missing();\n", ".eslintrc.json": '{"root": true, "rules": {"no-undef": "error"}}'}
+    before = bench.run("ESLINT_USE_FLAT_CONFIG=false eslint src", files, kind="lint")
+    flat = {"eslint.config.js": 'module.exports = [{ rules: { "no-undef": 2 } }];'}
+    after = bench.run("eslint src", flat, kind="lint")
+    assert before.findings == after.findings == ("src/a.js: no-undef 'missing' is not defined",)
+    assert before.rules == after.rules == ("no-undef in src/*.js", "no-undef in src/*.js is an error")
+    assert bench.run("eslint src", {"eslint.config.js": "module.exports = [{}];"}, kind="lint").rules == ()
+
+
+def test_tsc_and_prettier_findings(bench):
+    [finding] = bench.run(
+        "tsc --noEmit --types acme a.ts --lib es5",
+        {"a.ts": "let a:number=''", "node_modules/acme/index.d.ts": ""},
+        kind="types",
+    ).findings
+    assert finding.startswith("a.ts: TS2322 Type 'string'")
+    assert bench.run("prettier --check a.ts", kind="lint").findings == ("a.ts: warn",)
