@@ -111,7 +111,10 @@ class Registries:
 
     @staticmethod
     def _is_public(url: str, ecosystem: str) -> bool:
-        return origin(url)[1] == origin(configuration.public(ecosystem))[1] or configuration.is_alias(url)
+        host, public = origin(url)[1], origin(configuration.public(ecosystem))[1]
+        if ecosystem == "python":  # Old Pipfiles name the index's former home, under Python's own domain.
+            return host in (public, public.replace(".", ".python."))
+        return host == public or configuration.is_alias(url)
 
     def authorization(self, url: str) -> str | None:
         """The Authorization header for a request. The longest matching prefix decides."""

@@ -96,6 +96,11 @@ def test_a_mirror_stands_in_for_the_public_registry(ecosystem):
     assert not mirrored.allows(public)
 
 
+def test_the_python_indexs_former_address_means_the_default():
+    public = configuration.public("python")
+    assert Registries().candidates("python", "a", [public.replace(".", ".python.")]) == (public,)
+
+
 def test_only_the_public_registrys_other_names_are_aliases():
     public = configuration.public("javascript")
     assert configuration.is_alias(public.replace(".org", ".com"))
