@@ -1,0 +1,162 @@
+"""What the pages share: filters, paging, exports, and acting on several things at once."""
+
+import csv
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from django import forms
+from django.conf import settings
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Page, Paginator
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
+from django_htmx.middleware import HtmxDetails
+
+from runs.errors import UserError
+from runs.models import Team, User
+from runs.pipeline.access import require_admin
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Request(HttpRequest):
+    user: User
+    htmx: HtmxDetails
+
+
+@dataclass(frozen=True)
+class Select:
+    """A filter whose value is kept in the address."""
+
+    name: str
+    label: str
+    options: Mapping[str, str]
+    value: str
+
+
+@dataclass(frozen=True)
+class Result:
+    subject: str
+    ok: bool
+    message: str
+    url: str
+
+
+def select(request: HttpRequest, name: str, label: str, options: Mapping[str, str]) -> Select:
+    """The first option is the default."""
+    value = request.GET.get(name, "")
+    return Select(name, label, options, value if value in options else next(iter(options)))
+
+
+def words(request: HttpRequest) -> list[str]:
+    return request.GET.get("q", "")[:200].split()[:8]
+
+
+def search(request: HttpRequest, *fields: str) -> Q:
+    """Every word must be in one of the fields."""
+    return Q(
+        *(Q(*((f"{name}__icontains", word) for name in fields), _connector=Q.OR) for word in words(request))
+    )
+
+
+def team_filter(request: Request, path: str, *, mine_first: bool = False) -> tuple[Select, Q]:
+    """What is mine belongs to one of my teams, or to none."""
+    teams = {str(pk): name for pk, name in Team.objects.order_by("name").values_list("pk", "name")}
+    own = list(request.user.teams.values_list("pk", flat=True))
+    everyone, mine = {"all": "All teams"}, {"mine": "Mine"} if own else {}
+    chosen = select(request, "team", "Team", (mine | everyone if mine_first else everyone | mine) | teams)
+    if chosen.value == "mine":
+        return chosen, Q((f"{path}__in", own)) | Q((path, None))
+    return chosen, Q() if chosen.value == "all" else Q((path, chosen.value))
+
+
+def page_of(request: HttpRequest, rows: Any, size: int = 50) -> Page[Any]:
+    return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def wants_csv(request: HttpRequest) -> bool:
+    return request.GET.get("format") == "csv"
+
+
+def download(name: str, content: str | bytes, kind: str = "text/plain") -> HttpResponse:
+    headers = {"Content-Disposition": str(content_disposition_header(True, name))}
+    return HttpResponse(content, content_type=f"{kind}; charset=utf-8", headers=headers)
+
+
+def export(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> HttpResponse:
+    response = download(f"{name}.csv", "\ufeff", "text/csv")  # The mark tells Excel that this is UTF-8.
+    csv.writer(response, quoting=csv.QUOTE_ALL).writerows([header, *(map(_cell, row) for row in rows)])
+    return response
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    risky = isinstance(value, str) and (value.lstrip()[:1] in tuple("=+-@") or value[:1] in tuple("\t\r\n"))
+    return f"'{value}" if risky else value
+
+
+def back(request: HttpRequest) -> HttpResponse:
+    source = request.headers.get("Referer", "")
+    return redirect(source if url_has_allowed_host_and_scheme(source, {request.get_host()}) else "inbox")
+
+
+def absolute(request: HttpRequest, path: str) -> str:
+    return f"{settings.PUBLIC_URL}{path}" if settings.PUBLIC_URL else request.build_absolute_uri(path)
+
+
+def problem(request: HttpRequest, status: int, title: str, message: str) -> HttpResponse:
+    return render(request, "problem.html", {"title": title, "message": message}, status=status)
+
+
+def cleaned(request: HttpRequest, kind: type[forms.Form]) -> dict[str, Any]:
+    """The values that a button sent, in its address or its form."""
+    data = request.GET.copy()
+    data.update(request.POST)
+    form = kind(data)
+    if not form.is_valid():
+        raise UserError(" ".join(f"{field.label}: {field.errors[0]}" for field in form if field.errors))
+    return form.cleaned_data
+
+
+def posted(request: HttpRequest) -> Any:
+    return request.POST if request.method == "POST" else None
+
+
+def submit(form: forms.BaseForm, act: Callable[[dict[str, Any]], T]) -> T | None:
+    """Acts on a valid form. A refusal is shown on the form, so that nothing typed is lost."""
+    try:
+        return act(form.cleaned_data) if form.is_valid() else None
+    except UserError as error:
+        form.add_error(None, str(error))
+        return None
+
+
+def attempt(subject: object, url: str, act: Callable[[], str]) -> Result:
+    """One of many. A refusal is its result, and does not stop the others."""
+    try:
+        return Result(str(subject), True, act(), url)
+    except (UserError, PermissionDenied) as error:
+        return Result(str(subject), False, str(error) or "Your role does not allow this.", url)
+
+
+def show_results(request: HttpRequest, results: Sequence[Result]) -> HttpResponse:
+    if not results:
+        raise UserError("Nothing was selected, or it has changed since. Reload the page and choose again.")
+    request.session["results"] = [vars(result) for result in sorted(results, key=lambda result: result.ok)]
+    return back(request)
+
+
+def admin_only(
+    view: Callable[Concatenate[Request, P], HttpResponse],
+) -> Callable[Concatenate[Request, P], HttpResponse]:
+    @wraps(view)
+    def guarded(request: Request, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponse:
+        require_admin(request.user)
+        return view(request, *args, **kwargs)
+
+    return guarded

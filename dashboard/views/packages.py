@@ -1,0 +1,145 @@
+"""Packages and advisories across the fleet."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from django.db.models import Case, Count, Max, Min, Q, When
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_POST
+
+from dashboard import bulk
+from dashboard.views import common, inbox
+from dashboard.views.common import Request
+from runs.models import Advisory, Dependency, Exposure, Group, Repository, Update
+
+SEVERITIES = ("critical", "high", "medium", "low")
+USE_COLUMNS = "repository__name", "file", "status", "current", "target", "kind"
+ELSEWHERE = 10
+
+
+class Package(NamedTuple):
+    name: str
+    ecosystem: str
+    uses: int
+    outdated: int
+
+
+@lru_cache(maxsize=1)
+def _packages(stamp: object) -> list[Package]:
+    """Reads every dependency, so it is kept until a scan ends or a repository comes or goes."""
+    counts = Dependency.objects.values_list("name", "ecosystem").order_by("name", "ecosystem")
+    return [Package(*row) for row in counts.annotate(Count("pk"), late=Count("pk", Q(status="outdated")))]
+
+
+def packages(request: Request) -> HttpResponse:
+    options = {"": "Any ecosystem", "python": "Python", "javascript": "JavaScript"}
+    ecosystem = common.select(request, "ecosystem", "Ecosystem", options)
+    sort = common.select(
+        request, "sort", "Sort", {"outdated": "Most outdated", "uses": "Most used", "name": "By name"}
+    )
+    stamp = tuple(Repository.objects.aggregate(Count("pk"), Max("scanned_at")).values())
+    found = [
+        row
+        for row in _packages((*stamp, Dependency.objects.aggregate(last=Max("pk"))["last"]))
+        if ecosystem.value in ("", row.ecosystem)
+    ]
+    for word in common.words(request):
+        found = [row for row in found if word.lower() in row.name.lower()]
+    found.sort(key=lambda row: getattr(row, sort.value), reverse=sort.value != "name")
+    if common.wants_csv(request):
+        return common.export("packages", Package._fields, found)
+    return render(
+        request, "packages/index.html", {"page": common.page_of(request, found), "selects": [ecosystem, sort]}
+    )
+
+
+def package(request: Request, ecosystem: str, name: str) -> HttpResponse:
+    uses = Dependency.objects.filter(ecosystem=ecosystem, name=name)
+    versions = list(uses.values("current").annotate(uses=Count("pk")).order_by("-uses", "current"))
+    if not versions:
+        raise Http404
+    ordered = uses.order_by(Case(When(status="outdated", then=0), default=1), "repository__name", "pk")
+    if common.wants_csv(request):
+        return common.export("uses", ["repository", *USE_COLUMNS[1:]], ordered.values_list(*USE_COLUMNS))
+    tried = Group.objects.filter(pk__in=Update.objects.filter(ecosystem=ecosystem, name=name).values("group"))
+    context = {
+        "ecosystem": ecosystem,
+        "name": name,
+        "versions": versions[:8],
+        "more_versions": len(versions[8:]),
+        "behind": uses.filter(status="outdated").values("repository").distinct().count(),
+        "page": common.page_of(request, ordered.values("repository", "spec", *USE_COLUMNS)),
+        "record": tried.aggregate(
+            verified=Count("pk", Q(verdict="verified")),
+            unverified=Count("pk", Q(verdict="unverified")),
+            failed=Count("pk", Q(verdict="failed")),
+            repaired=Count("pk", Q(run__repaired=True)),
+            merged=Count("pk", Q(state=Group.State.MERGED)),
+            reverted=Count("pk", Q(pull__reverted_at__isnull=False)),
+        ),
+        "groups": inbox.rows(tried.order_by("-pk").values_list("pk", flat=True)[:ELSEWHERE]),
+        "advisories": Advisory.objects.filter(exposures__dependency__in=uses).distinct().order_by("pk"),
+    }
+    return render(request, "packages/detail.html", context)
+
+
+@require_POST
+def upgrade_everywhere(request: Request, ecosystem: str, name: str) -> HttpResponse:
+    return common.show_results(request, bulk.upgrade_everywhere(request.user, ecosystem, name))
+
+
+def advisories(request: Request) -> HttpResponse:
+    options = {"": "Any severity", **{name: name.capitalize() for name in SEVERITIES}}
+    severity = common.select(request, "severity", "Severity", options)
+    fields = "advisory__id", "advisory__summary", "advisory__aliases", "dependency__name"
+    exposures = Exposure.objects.filter(common.search(request, *fields))
+    if severity.value:
+        exposures = exposures.filter(advisory__severity=severity.value)
+    columns = "advisory", "advisory__severity", "advisory__malicious", "advisory__summary"
+    grouped = exposures.values(*columns).annotate(
+        package=Min("dependency__name"),
+        repositories=Count("dependency__repository", distinct=True),
+        fixable=Count("pk", ~Q(fixed="")),
+    )
+    ranks = {name: rank for rank, name in enumerate(SEVERITIES)}
+    found = sorted(
+        grouped.order_by("advisory"),
+        key=lambda row: (
+            not row["advisory__malicious"],
+            ranks.get(row["advisory__severity"], 9),
+            -row["repositories"],
+        ),
+    )
+    if common.wants_csv(request):
+        header = "advisory", "severity", "malicious", "summary", "package", "repositories", "uses with a fix"
+        return common.export("advisories", header, (list(row.values()) for row in found))
+    blind = Repository.objects.filter(~Q(audit_error="") | ~Q(scan_error="") | Q(scanned_at=None)).count()
+    context = {"page": common.page_of(request, found), "selects": [severity], "blind": blind}
+    return render(request, "packages/advisories.html", context)
+
+
+def advisory(request: Request, pk: str) -> HttpResponse:
+    found = get_object_or_404(Advisory, pk=pk)
+    exposures = found.exposures.order_by("dependency__repository__name", "pk")
+    fields = [
+        f"dependency__{name}" for name in ("ecosystem", "name", "file", "project", "current", "via", "scope")
+    ]
+    rows = exposures.select_related("dependency__repository").only(
+        "advisory", "fixed", "dependency__repository__name", *fields
+    )
+    tried = Update.objects.filter(name__in=exposures.values("dependency__name"), fixes__icontains=f'"{pk}"')
+    context = {
+        "advisory": found,
+        "page": common.page_of(request, rows),
+        "fixable": exposures.exclude(fixed="").values("dependency__repository").distinct().count(),
+        "groups": inbox.rows(tried.order_by("-group").values_list("group", flat=True).distinct()[:ELSEWHERE]),
+    }
+    return render(request, "packages/advisory.html", context)
+
+
+@require_POST
+def fix_everywhere(request: Request, pk: str) -> HttpResponse:
+    return common.show_results(
+        request, bulk.fix_everywhere(request.user, get_object_or_404(Advisory, pk=pk).pk)
+    )

@@ -1,0 +1,28 @@
+from datetime import timedelta
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from dashboard.views import common
+from dashboard.views.common import Request
+from runs.models import Team
+from runs.pipeline.report import morning_report
+
+
+def report(request: Request) -> HttpResponse:
+    teams = {str(team.pk): team for team in Team.objects.only("name").order_by("name")}
+    team = common.select(
+        request, "team", "Team", {"": "All teams"} | {pk: one.name for pk, one in teams.items()}
+    )
+    days = common.select(
+        request, "days", "Period", {"1": "Last 24 hours", "3": "Last 3 days", "7": "Last week"}
+    )
+    found = morning_report(timezone.now() - timedelta(days=int(days.value)), teams.get(team.value))
+    sections = [
+        ("Needs a person", "escalated", found.escalated),
+        ("Accepted", "accepted", found.accepted),
+        ("Skipped for budget", "deferred", found.over_budget),
+        ("Deferred", "deferred", found.deferred),
+    ]
+    return render(request, "report.html", {"report": found, "sections": sections, "selects": [team, days]})

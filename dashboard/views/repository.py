@@ -1,0 +1,178 @@
+"""One repository: a page for each tab, and its buttons."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Case, Exists, OuterRef, Q, When
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from dashboard.forms import PolicyForm, RepositoryForm, UpgradeForm
+from dashboard.views import common, inbox, runs
+from dashboard.views.common import Request
+from runs.errors import UserError
+from runs.models import Exposure, Group, Installation, Job, Repository, Run, Update
+from runs.pipeline import policies, repositories, upgrades
+from runs.pipeline.access import require_admin, require_maintainer
+
+COLUMNS = (
+    "ecosystem",
+    "name",
+    "file",
+    "direct",
+    "scope",
+    "status",
+    "current",
+    "target",
+    "kind",
+    "libyears",
+    "notice",
+)
+MAX_EFFECTS = 200
+
+
+def _repository(pk: int) -> Repository:
+    return get_object_or_404(Repository.objects.select_related("team"), pk=pk)
+
+
+def _page(request: Request, repository: Repository, tab: str, **context: Any) -> HttpResponse:
+    own_runs = repository.runs.filter(state__in=Run.ACTIVE)
+    context |= {
+        "repository": repository,
+        "tab": tab,
+        "may_decide": request.user.may_decide(repository),
+        "scanning": Job.objects.filter(key=f"scan:{repository.pk}").exists(),
+        "passes": list(own_runs.filter(group=None)),
+        "waiting": repository.groups.filter(state=Group.State.WAITING).count(),
+    }
+    context["busy"] = context["scanning"] or own_runs.exists()
+    return render(request, f"repository/{tab}.html", context)
+
+
+def dependencies(request: Request, pk: int) -> HttpResponse:
+    repository = _repository(pk)
+    options = {
+        "": "Any status",
+        "outdated": "Outdated",
+        "vulnerable": "With advisories",
+        "unknown": "Look-up failed",
+    }
+    status = common.select(request, "status", "Status", options)
+    found = repository.dependencies.filter(common.search(request, "name", "file")).annotate(
+        vulnerable=Exists(Exposure.objects.filter(dependency=OuterRef("pk")))
+    )
+    if status.value:
+        found = found.filter(Q(vulnerable=True) if status.value == "vulnerable" else Q(status=status.value))
+    rank = Case(When(status="outdated", then=0), When(status="unknown", then=1), default=2)
+    found = found.order_by("-vulnerable", rank, "name", "pk")
+    if common.wants_csv(request):
+        return common.export("dependencies", COLUMNS, found.values_list(*COLUMNS))
+    page = common.page_of(request, found.prefetch_related("exposures__advisory"))
+    underway = Update.objects.filter(group__repository=repository, group__state__in=Group.LIVE)
+    fields = "ecosystem", "name", "target", "group", "group__state"
+    groups = {row[:3]: row[3:] for row in underway.values_list(*fields)}
+    rows = [(row, groups.get((row.ecosystem, row.name, row.target))) for row in page]
+    untried = not repository.groups.exists()
+    return _page(request, repository, "dependencies", page=page, rows=rows, selects=[status], untried=untried)
+
+
+def groups(request: Request, pk: int) -> HttpResponse:
+    repository = _repository(pk)
+    rank = Case(When(state__in=Group.LIVE, then=0), default=1)
+    page = common.page_of(request, repository.groups.order_by(rank, "-pk").values_list("pk", flat=True))
+    return _page(request, repository, "groups", page=page, groups=inbox.rows(page))
+
+
+def history(request: Request, pk: int) -> HttpResponse:
+    repository = _repository(pk)
+    return _page(request, repository, "runs", **runs.listing(request, repository.runs.all()))
+
+
+def pulls(request: Request, pk: int) -> HttpResponse:
+    repository = _repository(pk)
+    author = common.select(request, "by", "Author", {"": "Any author", "bots": "Bots", "us": "Greenbump"})
+    found = repository.pulls.filter(common.search(request, "title"))
+    if author.value:
+        found = found.filter(by_bot=author.value == "bots")
+    page = common.page_of(request, found.order_by("-state", "-number"))
+    return _page(request, repository, "pulls", page=page, selects=[author])
+
+
+def settings(request: Request, pk: int) -> HttpResponse:
+    """Two forms post here. The one that was not sent shows what is stored."""
+    repository = _repository(pk)
+    if request.method == "POST":
+        require_maintainer(request.user, repository)
+    data, is_policy = common.posted(request), "policy" in request.POST
+    stored = {"team": repository.team, "branch": repository.branch, "bot_mode": repository.bot_mode}
+    form = RepositoryForm(None if is_policy else data, initial=stored)
+    policy = PolicyForm(data if is_policy else None, initial={"policy": repository.policy})
+    common.submit(form, lambda values: repositories.configure(request.user, repository, **values))
+    common.submit(policy, lambda values: policies.save_policy(request.user, repository, values["policy"]))
+    if form.is_valid() or policy.is_valid():
+        messages.success(request, "Saved.")
+        return redirect("repository-settings", pk)
+    return _page(
+        request,
+        repository,
+        "settings",
+        form=form,
+        policy=policy,
+        inferred=list(repository.inferred.items()),
+        fleet_policy=Installation.get().policy,
+    )
+
+
+@require_POST
+def preview(request: Request, pk: int | None = None) -> HttpResponse:
+    repository = _repository(pk) if pk is not None else None
+    if repository:
+        require_maintainer(request.user, repository)
+    else:
+        require_admin(request.user)
+    effects = policies.preview_policy(repository, common.cleaned(request, PolicyForm)["policy"])
+    return render(
+        request, "repository/preview.html", {"effects": effects[:MAX_EFFECTS], "total": len(effects)}
+    )
+
+
+@require_POST
+def import_policy(request: Request, pk: int) -> HttpResponse:
+    repository = _repository(pk)
+    require_maintainer(request.user, repository)
+    if not repository.bot_policy.get("policy"):
+        raise UserError("There are no rules to import. Scan the repository again.")
+    policies.extend_policy(request.user, repository, repository.bot_policy["policy"])
+    messages.success(request, "The rules are now part of this repository's policy.")
+    return redirect("repository-settings", pk)
+
+
+@require_POST
+def upgrade(request: Request, pk: int) -> HttpResponse:
+    run = upgrades.request_upgrade(request.user, _repository(pk), **common.cleaned(request, UpgradeForm))
+    return redirect("run", run.pk)
+
+
+@require_POST
+def scan(request: Request, pk: int) -> HttpResponse:
+    repositories.request_scan(request.user, _repository(pk))
+    return redirect("repository", pk)
+
+
+@require_POST
+def sweep(request: Request, pk: int) -> HttpResponse:
+    return redirect("run", repositories.request_sweep(request.user, _repository(pk)).pk)
+
+
+@require_POST
+def first_pass(request: Request, pk: int) -> HttpResponse:
+    return redirect("run", repositories.request_first_pass(request.user, _repository(pk)).pk)
+
+
+@require_POST
+def remove(request: Request, pk: int) -> HttpResponse:
+    repository = _repository(pk)
+    repositories.remove_repository(request.user, repository)
+    messages.success(request, f"Removed {repository} from Greenbump.")
+    return redirect("repositories")
