@@ -40,3 +40,9 @@ def test_without_a_working_sandbox_the_remedy_is_named(tmp_path, monkeypatch):
         SandboxError, match=r"uid map: Permission denied\. Allow unprivileged user namespaces"
     ):
         open_sandbox(tmp_path, "bubblewrap")
+
+
+def test_opening_removes_what_a_dead_worker_left(tmp_path):
+    (tmp_path / "sandboxes/left/tmp").mkdir(parents=True)
+    open_sandbox(tmp_path, "bubblewrap")
+    assert list((tmp_path / "sandboxes").iterdir()) == []
