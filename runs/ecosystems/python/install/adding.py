@@ -20,6 +20,7 @@ PLAIN = re.compile(r"[A-Za-z0-9][\w.-]*(\[[\w.,\- ]*\])?[\w .,*+!<>=~-]*", re.AS
 def add(job: Job, pins: Pins, text: str) -> Pins:
     requirement = _parse(text.strip())
     name = resolver.name_of(requirement.name)
+    releases.confirm_private(job, [name])
     version = _choose(job, pins, name, requirement)
     saved = job.snapshot(lockers.changeable(job))
     declared = any(d.direct and d.name == name for d in job.project().dependencies)

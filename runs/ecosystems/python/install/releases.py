@@ -1,6 +1,6 @@
 """What the registry says about the releases that a relock involves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from packaging.version import Version
@@ -19,14 +19,31 @@ class NoManager(Outage):
 
 
 def listed(job: Job, name: str) -> tuple[Release, ...]:
+    try:
+        return Lookup(job.space.site.registries, max_age=FRESH_SECONDS).releases(_dependency(job, name))
+    except LookupFailed as error:
+        raise Outage(f"Could not look up {name}. {error}") from error
+
+
+def required_by(job: Job, packages: Mapping[str, str]) -> set[str]:
+    """The names that these releases require on any platform, as far as the registry tells."""
+    wanted = [(_dependency(job, name), version) for name, version in packages.items()]
+    found = Lookup(job.space.site.registries, max_age=FRESH_SECONDS).details(wanted)
+    return {name for details in found.values() for name in details.requires}
+
+
+def confirm_private(job: Job, names: Iterable[str]) -> None:
+    """uv would look in the public index for a private name that its own index lacks."""
+    for name in sorted(set(names)):
+        if job.space.site.registries.route("python", name):
+            listed(job, name)
+
+
+def _dependency(job: Job, name: str) -> Dependency:
     project = job.setup.project
     known = (dependency for dependency in project.dependencies if dependency.name == name)
     registries = tuple(dict.fromkeys(url for d in project.dependencies for url in d.registries or [""]))
-    dependency = next(known, Dependency("python", name, "", project.folder, registries=registries))
-    try:
-        return Lookup(job.space.site.registries, max_age=FRESH_SECONDS).releases(dependency)
-    except LookupFailed as error:
-        raise Outage(str(error)) from error
+    return next(known, Dependency("python", name, "", project.folder, registries=registries))
 
 
 def of_manager(job: Job, name: str, ranges: Sequence[str], python: str) -> Release:
@@ -35,7 +52,7 @@ def of_manager(job: Job, name: str, ranges: Sequence[str], python: str) -> Relea
         try:
             found = Lookup(job.space.site.registries, max_age).releases(Dependency("python", name, "", "."))
         except LookupFailed as error:
-            raise NoManager(str(error)) from error
+            raise NoManager(f"Could not find {name}, which this project needs. {error}") from error
         sound = [r for r in found if versions.stable(r.version) and not r.withdrawn]
         fit = [r for r in reversed(sound) if versions.supports(r.runtime, python)]
         if chosen := next((r for spec in ranges for r in fit if versions.admits(spec, r.version)), None):

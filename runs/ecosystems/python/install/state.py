@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from runs.ecosystems.installing import InstallError, Outage, Pins
-from runs.ecosystems.python.install import lockers, resolver
+from runs.ecosystems.python.install import lockers, releases, resolver
 from runs.ecosystems.python.install.job import Job
 from runs.ecosystems.python.install.resolver import exactly, name_of, pinned
 
@@ -41,9 +41,12 @@ def settle(job: Job, requirements: Sequence[str], fixed: Mapping[str, str], agai
         arguments = resolver.sources(job, resolver.as_declared(job, requirements))
     outside = ""
     if arguments:
-        declared = {d.name: d.current for d in job.project().dependencies if d.current}
+        dependencies = [d for d in job.project().dependencies if not d.unmanaged]
+        declared = {d.name: d.current for d in dependencies if d.current}
+        releases.confirm_private(job, [*(d.name for d in dependencies), *map(name_of, requirements)])
         doing = "resolve the dependencies"
         outside = resolver.compile_pins(job, [*arguments, *dated], exactly(fixed), declared, doing, again)
+        releases.confirm_private(job, pinned(outside))
     versions = {name: (version,) for name, version in pinned(outside).items()}
     kept = {OUTSIDE: outside, FURTHER: "".join(f"{line}\n" for line in requirements)}
     if locker and not lockers.committed(job, locker):

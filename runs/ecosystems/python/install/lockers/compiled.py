@@ -11,7 +11,7 @@ from runs import files
 from runs.ecosystems.installing import InstallError, Outage
 from runs.ecosystems.python import layout, versions
 from runs.ecosystems.python.declarations import Manifest
-from runs.ecosystems.python.install import interpreters
+from runs.ecosystems.python.install import interpreters, releases
 from runs.ecosystems.python.install.job import UV, Job, script
 from runs.ecosystems.python.install.lockers import programs, splicing, uv
 from runs.ecosystems.python.shelf import Shelf
@@ -99,10 +99,17 @@ def _compile(job: Job, name: str, recipe: Recipe, wanted: Mapping[str, str]) -> 
     new = files.read_text(job.space.tree, name).replace(
         f"{posixpath.normpath(f'{TREE}/{recipe.folder}')}/", ""
     )
-    job.write({name: splicing.splice(old, new, set(wanted)).encode()})
+    job.write({name: splicing.splice(old, new, set(wanted), _still_required(job, old, new)).encode()})
     if recipe.python and not recorded and "uv" not in recipe.tool:
         return [f"{name} was compiled on Python {runtime.version}, as {recipe.python} could not be had."]
     return []
+
+
+def _still_required(job: Job, old: str, new: str) -> set[str]:
+    """What the compiler dropped may be needed on the platform where the file was first compiled."""
+    before, after = ({entry.name: entry.version for entry in splicing.entries(text)} for text in (old, new))
+    moved = {name: version for name, version in after.items() if before.get(name, version) != version}
+    return releases.required_by(job, moved) if before.keys() - after.keys() else set()
 
 
 def _recipe(job: Job, shelf: Shelf, output: Manifest, inputs: list[Manifest]) -> Recipe | None:

@@ -5,6 +5,7 @@ Its header, its paths, its spelling and its pins for that platform must survive.
 """
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from runs.ecosystems.python.versions import normalise
@@ -47,14 +48,19 @@ def entries(text: str) -> list[Entry]:
     ]
 
 
-def splice(old_text: str, new_text: str, asked: set[str]) -> str:
+def splice(old_text: str, new_text: str, asked: set[str], still_required: Collection[str] = ()) -> str:
     old_text = old_text.replace("\r\n", "\n")
     old, new = _by_name(entries(old_text)), _by_name(entries(new_text))
     if not old:
         return new_text
     moved = {name for name in old.keys() & new.keys() if _versions(old[name]) != _versions(new[name])}
     arrived = _caused({n: rows for n, rows in new.items() if n not in old}, moved, asked, every=False)
-    left = _caused({n: rows for n, rows in old.items() if n not in new}, moved, set(), every=True)
+    left = _caused(
+        {n: rows for n, rows in old.items() if n not in new and n not in still_required},
+        moved,
+        set(),
+        every=True,
+    )
     touched = moved | arrived | left
     edits = []
     for name, rows in old.items():

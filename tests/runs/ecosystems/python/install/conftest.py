@@ -30,6 +30,7 @@ PACKAGES = {
         *releases("1.0.0", requires=["acme<2"]),
         *releases("1.1.0", "1.2.0", requires=["acme"], published="2025-01-01T00:00:00Z"),
     ],
+    "paint": releases("1.0.0", "2.0.0", requires=["other; sys_platform == 'win32'"]),
     "stuck": releases("1.0.0", requires=["acme<2"]),
     "other": [*releases("1.0.0"), *releases("1.1.0", published="2025-01-01T00:00:00Z")],
     "fresh": [*releases("1.0.0"), *releases("1.1.0", published=TODAY)],

@@ -193,6 +193,10 @@ def test_a_private_name_comes_from_its_index_with_credentials_that_the_sandbox_n
         p for p in rig.folder.rglob("*") if p.is_file() and not p.is_symlink() and b"s3cret" in p.read_bytes()
     ]
 
+    with pytest.raises(Outage, match="corp-missing"):
+        make_rig(rig.site.registries).start({"requirements.txt": "corp-missing\n"})
+    assert public.requests == []
+
     wrong = make_rig(Registries([default, replace(listed, password="expired")]))
     with pytest.raises(Outage, match="credentials"):
         wrong.start({"requirements.txt": "corp-tools\ncorp-other\n"})
