@@ -13,6 +13,7 @@ COMMANDS = {
     "upgrade": "upgrade one package, repair what breaks and prove the result",
     "triage": "sort every update into accepted, deferred and escalated",
     "impact": "show which code an upgrade touches",
+    "eval": "replay past upgrades from a repository's history and grade them",
     "doctor": "check that this machine can run upgrades",
 }
 
