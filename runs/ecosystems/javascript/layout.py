@@ -14,7 +14,7 @@ from runs.ecosystems.javascript.documents import Broken, Document, string, table
 from runs.ecosystems.values import Problem
 
 MANIFEST = "package.json"
-PNPM_SETTINGS, YARN_SETTINGS = "pnpm-workspace.yaml", ".yarnrc.yml"
+PNPM_SETTINGS, YARN_SETTINGS, LERNA_SETTINGS = "pnpm-workspace.yaml", ".yarnrc.yml", "lerna.json"
 # Where several are present and the manifest names no manager, the first one counts.
 LOCKFILES = {
     "pnpm-lock.yaml": "pnpm",
@@ -34,6 +34,7 @@ class Layout:
     manifests: tuple[Document, ...]  # The top one first.
     settings: tuple[Document, ...]
     lockfile: str | None
+    linked: tuple[Document, ...] = ()  # Other projects that Lerna links in by name.
 
 
 def within(folder: str, name: str) -> str:
@@ -71,6 +72,13 @@ def find(root: Path, names: Sequence[str], problems: list[Problem]) -> Iterator[
         (path for path in paths if VENDORED.isdisjoint(path.split("/"))), key=lambda p: (p.count("/"), p)
     )
     waiting = {folder_of(path): load(path) for path in own}
+    linked: dict[str, tuple[Document, ...]] = {}
+    for lerna in (load(name) for name in names if posixpath.basename(name) == LERNA_SETTINGS):
+        globs = lerna.data.get("packages")
+        family = _matching(
+            folder_of(lerna.file), globs if isinstance(globs, list) else ["packages/*"], waiting
+        )
+        linked |= dict.fromkeys(family, tuple(waiting[folder] for folder in family))
     for folder in list(waiting):
         if top := waiting.pop(folder, None):
             paths = [within(folder, name) for name in (PNPM_SETTINGS, YARN_SETTINGS)]
@@ -78,7 +86,7 @@ def find(root: Path, names: Sequence[str], problems: list[Problem]) -> Iterator[
             members = [waiting.pop(member) for member in _members(top, settings, waiting)]
             manager, lockfile = _manager(root, top, present)
             if members or lockfile or not top.data.keys().isdisjoint([*SECTIONS, "scripts", "overrides"]):
-                yield Layout(folder, manager, (top, *members), settings, lockfile)
+                yield Layout(folder, manager, (top, *members), settings, lockfile, linked.get(folder, ()))
 
 
 def _manager(root: Path, top: Document, present: set[str]) -> tuple[str, str | None]:
@@ -106,10 +114,10 @@ def _members(top: Document, settings: Sequence[Document], folders: Collection[st
         table(top.data, "workspaces").get("packages"),
     ]
     patterns = next((listing for listing in listings if isinstance(listing, list)), [])
-    return matching(folder_of(top.file), patterns, folders)
+    return _matching(folder_of(top.file), patterns, folders)
 
 
-def matching(base: str, patterns: Sequence[object], folders: Collection[str]) -> list[str]:
+def _matching(base: str, patterns: Sequence[object], folders: Collection[str]) -> list[str]:
     """The folders below `base` that workspace globs take in."""
     globs = [
         (text.startswith("!"), posixpath.normpath(glob).removesuffix(f"/{MANIFEST}").split("/"))

@@ -27,7 +27,7 @@ class Reader:
     def __init__(self, root: Path, layout: Layout, lock: Lock):
         self.layout, self.lock = layout, lock
         self.registries = sources.named(root, layout.folder, layout.settings)
-        self.siblings = {string(m.data, "name"): string(m.data, "version") for m in layout.manifests[1:]}
+        self.siblings = {string(m.data, "name"): m for m in (*layout.linked, *layout.manifests[1:])}
         self.floors = {m.file: versions.lowest(string(m.data, "engines", "node")) for m in layout.manifests}
         self.declarations = self._declarations()
         self.located = self._locate()
@@ -127,8 +127,8 @@ class Reader:
             return entry.unmanaged if sibling is None else "workspace"
         if entry or sibling is None:
             return ""
-        wanted = declaration.spec.range
-        return "workspace" if not sibling or wanted in ("", "*") or versions.admits(wanted, sibling) else ""
+        wanted, version = declaration.spec.range, string(sibling.data, "version")
+        return "workspace" if not version or wanted == "*" or versions.admits(wanted, version) else ""
 
     def _indirect(self, direct: list[Dependency]) -> Iterator[Dependency]:
         listed = {(each.name, each.current) for each in direct}
@@ -159,4 +159,6 @@ class Reader:
     def _uses(self) -> tuple[str, ...]:
         by_path = (each for each in self.declarations if each.spec.unmanaged == "path")
         folders = {within(folder_of(each.file), each.value.split(":", 1)[-1]) for each in by_path}
+        by_name = (each.name for each in self.dependencies if each.unmanaged == "workspace")
+        folders |= {folder_of(self.siblings[name].file) for name in by_name if name in self.siblings}
         return tuple(sorted(folders - {folder_of(manifest.file) for manifest in self.layout.manifests}))

@@ -68,14 +68,13 @@ class Bump:
         """One command does where the manager must leave the old versions and has no newer to take."""
         session, state, earlier = self.session, self.session.state(), self.session.text
         specs = {(each.file, each.where, each.name): each.spec for each in state.dependencies}
-        for move in moves:
-            held = (
-                versions.admits(specs[d.file, d.where, d.name], d.current)
-                for d in move.declarations
-                if d.current
-            )
-            if not move.direct or any(held) or not self.shelf.ends_its_line(move.name, move.version):
-                return False
+        ranges = [(m, d, specs.get((d.file, d.where, d.name), "")) for m in moves for d in m.declarations]
+        if not all(move.direct for move in moves) or any(
+            versions.admits(spec, old.current) or not self.shelf.is_newest(move.name, move.version, spec)
+            for move, old, spec in ranges
+            if old.current
+        ):
+            return False
         session.lock()
         state = session.state()
         if any(move.misses(state) or move.strays(state.lock) for move in moves):
@@ -96,8 +95,11 @@ class Bump:
         session, state = self.session, self.session.state()
         parents = move.parents(state.lock)
         contents = overrides.forcing(session, state, [move])
-        if not contents.keys() <= set(session.project.manifests):
-            return
+        if missing := contents.keys() - set(session.project.manifests):
+            message = (
+                f"Only an override can move {move.name}, and there is no {min(missing)} to hold it. Add one."
+            )
+            raise InstallError(message, conflicts=tuple(name for name, _ in parents))
         if session.project.manager == "npm":
             npm_pins.graft(session, [move], forced=True)
         session.write(contents)
@@ -117,7 +119,6 @@ class Bump:
 
     def _move_parent(self, parent: Pair, child: Move, depth: int) -> None:
         session, (name, old) = self.session, parent
-        earlier = session.snapshot(), session.text, list(session.notes)
         if any(entry.unmanaged for entry in session.state().copies[name]):
             return
         line = [each for each in self.shelf.newer(name, old) if same_line(old, each)]
@@ -127,17 +128,15 @@ class Bump:
         if not version:
             return
         try:
-            self._apply([plan(session.state(), name, version, old)], depth + 1)
-            if child.strays(session.state().lock):
-                pinning.pin(session, [child])
-            session.notes.append(
-                f"{name} moves to {version} too, because {old} keeps {child.name} below {child.version}."
-            )
+            with session.undone_on_failure():
+                self._apply([plan(session.state(), name, version, old)], depth + 1)
+                if child.strays(session.state().lock):
+                    pinning.pin(session, [child])
         except Outage:
             raise
         except InstallError:
-            contents, session.text, session.notes = earlier
-            session.write(contents)
+            return  # An override may still do it.
+        session.notes.append(f"{name} moves to {version} too, because {old} holds {child.name} back.")
 
     def _report(self) -> None:
         session, lock = self.session, self.session.state().lock

@@ -105,21 +105,23 @@ class Companions:
     def _mend(self, clash: Clash) -> bool:
         """Moves one side as little as it takes: the peer if it is too old, else the one that asks."""
         if clash.peer not in self.fixed:
-            fitting = (
-                each
-                for each in self.shelf.newer(clash.peer, clash.found)
-                if versions.admits(clash.spec, each)
-            )
-            if version := next(fitting, None):
+            offers = self.shelf.newer(clash.peer, clash.found)
+            if version := next((each for each in offers if versions.admits(clash.spec, each)), None):
                 return self._move(clash.peer, version, str(clash))
         if clash.package in self.fixed:
             return False
         version = self.shelf.first(
             clash.package,
-            self.shelf.newer(clash.package, clash.version),
+            self._offers(clash),
             lambda details: versions.admits(details.peers.get(clash.peer, ""), clash.found),
         )
         return version is not None and self._move(clash.package, version, str(clash))
+
+    def _offers(self, clash: Clash) -> list[str]:
+        """A package that is released in step with its peer, as react-dom is, takes the peer's version."""
+        in_step = versions.lowest(clash.spec) == clash.version
+        offers = self.shelf.newer(clash.package, clash.version)
+        return sorted(offers, key=lambda version: not (in_step and version == clash.found))
 
     def _move(self, name: str, version: str, reason: str) -> bool:
         if name not in self.moves or versions.order(version) > versions.order(self.moves[name].version):

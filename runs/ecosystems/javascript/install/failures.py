@@ -10,7 +10,8 @@ STATUS = r"(401|403|429|5\d\d)"
 OUTAGE = re.compile(
     rf"\b(code (ECONN\w+|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|ERR_SOCKET_TIMEOUT|FETCH_ERROR|E{STATUS})"
     rf"|ERR_PNPM_(META_FETCH_FAIL|FETCH_{STATUS})|YN0041|RequestError|tunneling socket"
-    rf"|(Response Code:|Request failed|returned a) \W*{STATUS}|trouble with your network connection)"
+    rf"|(Response Code:|Request failed|returned a) \W*{STATUS}|trouble with your network connection"
+    r"|Couldn't find package)"  # All that Yarn 1 says when its credentials are refused.
 )
 SCRIPT_FAILED = re.compile(r"LIFECYCLE|command failed|YN0009", re.I)
 CAUSE = re.compile(

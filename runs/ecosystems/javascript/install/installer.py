@@ -61,15 +61,15 @@ def bump(
     space: Workspace, setup: Setup, pins: Pins, targets: Mapping[str, str], cutoff: datetime | None
 ) -> Pins:
     session = Session(space, _own(setup), pins)
-    if (
-        setup.project.uses
-    ):  # Its lockfile repeats the manifests of those projects, which may just have changed.
-        session.lock()
-        known = {each.name for each in session.state().dependencies}
-        targets = {name: version for name, version in targets.items() if name in known}
-    if targets:
-        Bump(session, cutoff).run(targets)
-    return session.finish()
+    with session.undone_on_failure():
+        # The lockfile repeats the manifests of the projects that it uses, which may just have changed.
+        if setup.project.uses:
+            session.lock()
+            known = {each.name for each in session.state().dependencies}
+            targets = {name: version for name, version in targets.items() if name in known}
+        if targets:
+            Bump(session, cutoff).run(targets)
+        return session.finish()
 
 
 def add(space: Workspace, setup: Setup, pins: Pins, requirement: str) -> Pins:
@@ -85,19 +85,17 @@ def add(space: Workspace, setup: Setup, pins: Pins, requirement: str) -> Pins:
     version = next((each for each in reversed(offers) if versions.admits(wanted, each)), None)
     if not version:
         raise InstallError(f"No release of {name} is in the range {wanted or '*'}. Ask for another.")
-    if not any(
-        each.direct and each.name == name and each.where != PEERS for each in session.start.dependencies
-    ):
-        section = "devDependencies" if name.startswith("@types/") else "dependencies"
-        spec = wanted if versions.lowest(wanted) else f"^{version}"
-        session.write(
-            {session.manifest: entries.added(space.tree, session.manifest, (section,), {name: spec})}
-        )
-        session.before = None
-        session.lock()
-    else:
-        Bump(session, None).run({name: version})
-    return session.finish()
+    declared = {each.name for each in session.start.dependencies if each.direct and each.where != PEERS}
+    with session.undone_on_failure():
+        if name in declared:
+            Bump(session, None).run({name: version})
+        else:
+            section = "devDependencies" if name.startswith("@types/") else "dependencies"
+            entry = {name: wanted if versions.lowest(wanted) else f"^{version}"}
+            session.write({session.manifest: entries.added(space.tree, session.manifest, (section,), entry)})
+            session.before = None
+            session.lock()
+        return session.finish()
 
 
 def install(space: Workspace, setup: Setup, pins: Pins) -> Environment:

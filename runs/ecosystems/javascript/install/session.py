@@ -94,6 +94,16 @@ class Session:
         finally:
             self.write(earlier)
 
+    @contextmanager
+    def undone_on_failure(self) -> Iterator[None]:
+        contents, text, notes = self.snapshot(), self.text, list(self.notes)
+        try:
+            yield
+        except InstallError:
+            self.write(contents)
+            self.text, self.notes = text, notes
+            raise
+
     def lock(self, *options: str) -> None:
         """Lets the manager bring the lockfile in line with the manifests."""
         self._guard_private_names()

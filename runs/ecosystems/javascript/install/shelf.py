@@ -33,10 +33,9 @@ class Shelf:
         }
         return {pair: date for pair in wanted if (date := dates.get(pair))}
 
-    def ends_its_line(self, name: str, version: str) -> bool:
-        """Whether a manager that is given ^version has nothing newer to take."""
+    def is_newest(self, name: str, version: str, spec: str) -> bool:
         [answer] = self.lookup.answers([self._dependency(name)]).values()
-        return [r.version for r in answer.listing.releases if versions.admits(f"^{version}", r.version)] == [
+        return [r.version for r in answer.listing.releases if versions.admits(spec, r.version)][-1:] == [
             version
         ]
 
