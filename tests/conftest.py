@@ -23,8 +23,17 @@ def pytest_configure():
     django.setup()
 
 
+@pytest.fixture(scope="session")
+def no_downloads():
+    """The address of a mirror that has no runtime."""
+    from tests.support.web import Web
+
+    with Web() as mirror:
+        yield mirror.url
+
+
 @pytest.fixture(autouse=True)
-def own_home(tmp_path_factory, monkeypatch):
+def own_home(tmp_path_factory, monkeypatch, no_downloads):
     """Keeps the developer's data and keys, and every hosted service, out of each test."""
     for name in [name for name in os.environ if name.startswith("ANTHROPIC_")]:
         monkeypatch.delenv(name)
@@ -32,6 +41,8 @@ def own_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GREENBUMP_SANDBOX", "bubblewrap")
     monkeypatch.setenv("GREENBUMP_OSV_URL", "off")
     monkeypatch.setenv("GREENBUMP_CHANGELOGS", "off")
+    for name in ("GREENBUMP_NODE_MIRROR", "UV_PYTHON_INSTALL_MIRROR"):
+        monkeypatch.setenv(name, no_downloads)
 
 
 def pytest_addoption(parser):

@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("path", type=Path, nargs="?", default=Path(), metavar="PATH", help="any folder (default: this one)")
     add("--json", action="store_true", help="print JSON instead of a table")
     add("--write", action="store_true", help="write each target into the manifests")
-    add("--all", action="store_true", help="look up transitive packages too, and list everything")
+    add("--all", action="store_true", help="list every package in the table, transitive ones too")
     add("--dates", action="store_true", help="with --json, fetch npm's release dates too")
     add("--exclude", action="append", default=[], metavar="GLOB", help="skip these paths; may be repeated")
     add("--max-age", type=float, default=0, metavar="SECONDS", help="reuse answers this young without asking")
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
         Registries.from_env(),
         exclude=args.exclude,
         dates=args.dates or not args.json,
-        transitive=args.all,
+        transitive=args.all or args.json or args.write,
         max_age=args.max_age,
         progress=_progress,
     )

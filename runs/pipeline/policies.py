@@ -1,7 +1,7 @@
 """Reading, previewing and saving policies."""
 
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -32,14 +32,25 @@ def policy_of(repository: Repository) -> Policy:
     return load_policy(Installation.get().policy, repository.policy_file, repository.policy)
 
 
-def rules_for(repository: Repository, rules: Policy, remember: bool) -> Rules:
-    """Only the dashboard keeps watch, so only there does a first sighting stand in for a release date."""
-
+def rules_for(repository: Repository, rules: Policy) -> Rules:
     def first_seen(update: Update) -> datetime | None:
-        name = f"{update.ecosystem} {update.name} {update.target}"[:500]
-        return Sighting.objects.get_or_create(key=name)[0].at if remember else None
+        known = Sighting.objects.filter(key=_sighting(update.ecosystem, update.name, update.target)).first()
+        return known.at if known and repository.scheduled else None
 
     return Rules(rules, timezone.now(), records.holds_of(repository), first_seen)
+
+
+def note_sightings(findings: Sequence[values.Finding]) -> None:
+    """Where a mirror gives no dates, the cooldown counts from these. Only the dashboard keeps watch."""
+    undated = [
+        (one.dependency, release) for one in findings for release in one.offers if not release.published
+    ]
+    keys = {_sighting(one.ecosystem, one.name, release.version) for one, release in undated}
+    Sighting.objects.bulk_create([Sighting(key=key) for key in sorted(keys)], ignore_conflicts=True)
+
+
+def _sighting(ecosystem: str, name: str, version: str) -> str:
+    return f"{ecosystem} {name} {version}"[:500]
 
 
 @transaction.atomic
@@ -75,7 +86,7 @@ def preview_policy(repository: Repository | None, text: str) -> list[Effect]:
         findings = [_finding(row) for row in one.dependencies.filter(status="outdated", direct=True)]
         layers = (fleet, one.policy_file, text) if repository else (text, one.policy_file, one.policy)
         sides = (load_policy(fleet, one.policy_file, one.policy), load_policy(*layers))
-        before, after = (dict(_fates(findings, rules_for(one, side, remember=False))) for side in sides)
+        before, after = (dict(_fates(findings, rules_for(one, side))) for side in sides)
         effects += [
             Effect(
                 one.name, update, before.get(update, "Not the target."), after.get(update, "Not the target.")

@@ -12,12 +12,14 @@ from runs.ecosystems.scan import scan
 from runs.ecosystems.values import Advisory, Finding, Scan
 from runs.errors import UserError
 from runs.models import Repository
-from runs.pipeline import access, benches, forges, records, repositories
+from runs.pipeline import access, benches, forges, policies, records, repositories
 from runs.pipeline.jobs import Lease
 from runs.pipeline.log import storable
 from runs.triage.importing import offer
 from runs.triage.selection import KINDS
 from runs.trial.source import Source
+
+PRIVATE = "Not audited, since private names are kept from OSV."
 
 
 def work(lease: Lease) -> None:
@@ -52,6 +54,8 @@ def survey(repository: Repository, source: Source, max_age: float) -> Scan:
         _failed(repository, error)
         raise
     _store(repository, source, found)
+    if repository.scheduled:
+        policies.note_sightings(found.findings)
     return found
 
 
@@ -128,7 +132,9 @@ def _row(repository: Repository, finding: Finding) -> models.Dependency:
         for name in ("status", "base", "target", "kind", "patch", "minor", "next_major")
     }
     words |= {"name": one.name[:250], "via": " → ".join(one.via)}
-    words["notice"] = " ".join(filter(None, [finding.error, finding.notice, finding.held]))
+    words["notice"] = " ".join(
+        filter(None, [finding.error, finding.notice, finding.held, PRIVATE * finding.private])
+    )
     return models.Dependency(
         repository=repository,
         line=one.line,

@@ -7,6 +7,7 @@ from functools import partial
 from django.db import transaction
 from unidiff.patch import PatchSet
 
+from runs.checks.values import CheckResult
 from runs.ecosystems import catalog
 from runs.ecosystems.scan import examine
 from runs.ecosystems.values import Dependency, Release
@@ -67,11 +68,13 @@ def aimed_at(bench: Bench, updates: Sequence[Update]) -> Bench:
     return replace(bench, wanted=tuple(updates), releases=releases, needs=needs)
 
 
-def mend(bench: Bench, run: Run, first: Trial, start: Trial, log: RunLog) -> Outcome:
+def mend(
+    bench: Bench, run: Run, first: Trial, start: Trial, log: RunLog, logs: tuple[CheckResult, ...] = ()
+) -> Outcome:
     """Codemods, then the agent, within the run's budget."""
     model, meter = access.model_access(), Meter(run, log, bench.policy.budget)
     known = lessons.recall(flat(first.families))
-    agent = Agent(model, meter, access.secrets(bench.site.registries), known) if model else None
+    agent = Agent(model, meter, access.secrets(bench.site.registries), known, logs) if model else None
     try:
         return repair(
             bench, first, with_codemods(bench, start) if start is first else start, agent, run.request

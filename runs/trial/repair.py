@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from runs import files
 from runs.agent.values import Briefing, Meter, ModelAccess, Repair
+from runs.checks.values import CheckResult
 from runs.ecosystems.scan import examine
 from runs.impact.codemods import applicable, apply_codemods
 from runs.trial.baseline import baseline, build, has_green
@@ -27,6 +28,7 @@ class Agent:
     meter: Meter
     secrets: Sequence[str] = ()
     lessons: tuple[str, ...] = ()
+    logs: tuple[CheckResult, ...] = ()  # What failed on the forge.
 
 
 def wants_repair(bench: Bench, trial: Trial) -> bool:
@@ -115,7 +117,7 @@ def _briefing(bench: Bench, trial: Trial, desk: Desk, agent: Agent, request: str
         ecosystem=draft.updates[0].ecosystem,
         folder=desk.folder,
         updates=_steps(trial),
-        failures=tuple(failures(trial)),
+        failures=(*failures(trial), *agent.logs),
         impacts=trial.verification.impacts,
         findings=tuple(gate.summary for gate in trial.failed_gates) if draft.commit != draft.bumped else (),
         earlier=bench.source.mirror.diff(draft.bumped, draft.commit),

@@ -43,6 +43,8 @@ def _judge(pair: Pair) -> tuple[Status | None, str]:
         return "failed", _breakage(pair)
     if before.ok and not after.ok and not (pair.flaky or pair.excused):
         return "failed", f"`{pair.name}` passed before the upgrade, and now {_ending(after)}."
+    if new := _newly_failing(pair):
+        return "failed", f"Since the upgrade, `{pair.name}` also fails {listed(new)}."
     if after.ending != "exited" and before.ending == "exited":
         return "failed", f"Since the upgrade, `{pair.name}` {ended(after)}."
     if pair.flaky:
@@ -52,6 +54,13 @@ def _judge(pair: Pair) -> tuple[Status | None, str]:
     if not passing(before):
         return None, f"No test of `{pair.name}` passes before the upgrade either: {_ending(before)}."
     return "passed", f"{count(len(passing(before)) - len(pair.excused), 'test')} passed before and after."
+
+
+def _newly_failing(pair: Pair) -> list[str]:
+    """Tests that were skipped or absent before, unless they stand in for failures with other names."""
+    if failing(pair.before) - set(pair.after.tests or ()):
+        return []
+    return sorted(failing(pair.after) - failing(pair.before) - {*pair.flaky, *pair.excused})
 
 
 def _ending(result: CheckResult) -> str:

@@ -209,3 +209,10 @@ def test_settings_run_before_the_checks_and_after_the_bump(world, judge):
     found = judge({})
     assert (found.verdict, found.checks[0].after.passed) == ("verified", 3)
     assert next(gate for gate in found.gates if gate.number == 5).details == ("NOTICE", "requirements.txt")
+
+
+def test_a_red_baseline_does_not_hide_a_test_that_only_the_new_version_runs(world, judge):
+    tests = "import acme, pytest\n\n\ndef test_old():\n    assert 0\n\n\n"
+    tests += "@pytest.mark.skipif(not hasattr(acme, 'loads'), reason='')\ndef test_new():\n    assert 0\n"
+    world.start({"app.py": UNBROKEN, "tests/test_more.py": tests})
+    assert numbers(judge({}), "failed") == {2}
