@@ -11,7 +11,8 @@ FINDINGS = [
     re.compile(pattern)
     for pattern in (
         # ruff, flake8 and pylint
-        rf"{FILE}:\d+(?::\d+)?: \[?(?P<rule>[A-Z]+\d+|[a-z]+(?:-[a-z]+)+)[\]:]* (?:\[\*\] )?(?P<text>.*)",
+        rf"{FILE}:\d+(?::\d+)?: \[?"
+        r"(?P<rule>[A-Z]+\d+|unformatted|[a-z]+(?:-[a-z]+)+)[\]:]* (?:\[\*\] )?(?P<text>.*)",
         rf"{FILE}(?::\d+)*: error: (?P<text>.*?)(?:  \[(?P<rule>[\w-]+)\])?",  # mypy
         rf"\s+{FILE}:\d+:\d+ - error: (?P<text>.*?)(?: \((?P<rule>report\w+)\))?",  # pyright
         rf"{FILE}(?:\(\d+,\d+\):|:\d+:\d+ -) error (?P<rule>TS\d+): (?P<text>.*)",  # tsc

@@ -233,6 +233,7 @@ def _given(name: str, command: str, folder: Folder, follower: Follower, project:
     kinds = [kind for kind in by_name.values() if any(step.tool.kind == kind for step in steps)]
     kinds += [kind for pattern, kind in by_name.items() if re.search(pattern, name, re.I)]
     needs = [need for step in steps for need in _needs(step.tool, step.lines[-1], folder)]
+    needs += pytest_plugins(command) if "pytest" in needs else []
     return Check(
         name, kinds[0] if kinds else "test", command, "From the settings.", tuple(dict.fromkeys(needs))
     )

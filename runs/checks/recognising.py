@@ -65,7 +65,8 @@ PYTHON_TOOLS = (
         rf"{MODULE}pytest",
         "pytest",
         r"-x|--exitfirst|--lf|--pdb|--cov-(branch|append)|--no-cov(-on-fail)?|-f|--looponfail|--codspeed",
-        r"--cov(-report|-config|-fail-under|-context)?|--maxfail|--junit-?xml|--splits|--group|--color|--html",
+        r"--cov(-report|-config|-fail-under|-context)?|--maxfail|--junit-?xml|--splits|--group|--color|--html"
+        r"|--basetemp",
     ),
     Tool("unittest", "test", rf"{PYTHON}-m unittest", flags="-f|--failfast"),
     Tool("django", "test", rf"{DJANGO} test", flags="--failfast|--keepdb|--pdb"),
@@ -153,7 +154,7 @@ NODE_TOOLS = (
     Tool("stylelint", "lint", r"stylelint", "stylelint", "--fix"),
     Tool("oxlint", "lint", r"oxlint", "oxlint", "--fix"),
     Tool("next-lint", "lint", r"next lint", "next", "--fix"),
-    Tool("tsc", "types", r"(?:vue-)?tsc.* --noEmit", "typescript", f"{WATCH}|-w|--pretty"),
+    Tool("tsc", "types", r"(?:(?:vue-)?tsc|tsgo).* --noEmit", "typescript", f"{WATCH}|-w|--pretty"),
     Tool("tsd", "types", r"tsd", "tsd"),
     Tool("svelte-check", "types", r"svelte-check", "svelte-check", WATCH),
     Tool("build", "build", r"(?:vue-)?tsc", "typescript", f"{WATCH}|-w|--pretty"),
@@ -200,7 +201,10 @@ def recognise(line: Line, ecosystem: str) -> Tool | None:
         return UNKNOWN_BUILD
     if re.fullmatch(r"pre(test|unit)\S*", line.script) or HOUSEKEEPING.match(line.text):
         return Tool("prepare", "prepare", "")
-    if re.fullmatch(r"lint\S*", line.script) and "fix" not in f"{line.script} {line.text}":
+    if (
+        re.fullmatch(r"lint\S*|test:(lint|format|style|types?)", line.script)
+        and "fix" not in f"{line.script} {line.text}"
+    ):
         return Tool(line.words[0], "lint", "")
     return UNKNOWN_TEST if re.fullmatch(r"(tests?|unit|spec)([:_-].*)?", line.script) else None
 

@@ -32,6 +32,10 @@ def old():
     warnings.warn("old() is going", DeprecationWarning, stacklevel=2)
 
 
+class Empty:
+    pass
+
+
 DEFAULT = parse("1")
 atexit.register(parse, "2")
 """

@@ -117,3 +117,13 @@ def test_tsc_and_prettier_findings(bench):
     ).findings
     assert finding.startswith("a.ts: TS2322 Type 'string'")
     assert bench.run("prettier --check a.ts", kind="lint").findings == ("a.ts: warn",)
+
+
+def test_tests_that_ava_never_finishes_are_errors(bench):
+    tests = 'import test from "ava"; test("hangs", () => new Promise((done) => setTimeout(done, 1e6)));'
+    assert outcomes(bench.run("ava --timeout=6s", {"a.test.mjs": tests})) == {"a.test.mjs::hangs": "error"}
+
+
+def test_node_test_without_its_command_line(bench):
+    tests = 'const { describe, it } = require("node:test"); describe("a", () => { it("b", () => {}); });'
+    assert outcomes(bench.run("node a.js", {"a.js": tests})) == {"a.js::a b": "passed"}

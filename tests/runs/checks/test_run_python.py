@@ -168,3 +168,62 @@ class Two(TestCase):
     result = bench.run(command, {"settings.py": settings, "tests.py": tests}, plan=plan)
     assert outcomes(result) == {"tests.One.test_saves": "passed", "tests.Two.test_empty": "passed"}
     assert result.tests["tests.One.test_saves"].packages == {"django"}
+
+
+def test_instrumented_code_behaves_as_before(each_python):
+    """Real modules, with a switch on every line of one copy and in every function of another."""
+    script = """
+import difflib, os, textwrap, traceback, _pydecimal
+from greenbump_probe import boot, trace
+def exercise(decimal, wrap, diff):
+    try:
+        decimal["Decimal"](1) / 0
+    except ArithmeticError as error:
+        places = [frame.lineno for frame in traceback.extract_tb(error.__traceback__)]
+    numbers = [str(f(decimal["Decimal"]("2.5"))) for f in (lambda d: d.ln(), lambda d: d ** d, round)]
+    return places, numbers, wrap["wrap"](os.__doc__, 20), list(diff["ndiff"](["abcd", "x"], ["abed", "y"]))
+def load(module, change):
+    found = {"__name__": module.__name__}
+    exec(change(compile(open(module.__spec__.origin).read(), "copy", "exec")), found)
+    return found
+changes = (
+    lambda code: code,
+    lambda code: boot.tracer.watch_lines(code, "copy", set(range(9999))),
+    lambda code: boot.tracer.watch_package(code, trace.Package("copy", False)),
+)
+plain, *others = [exercise(*[load(m, change) for m in (_pydecimal, textwrap, difflib)]) for change in changes]
+assert others == [plain, plain]
+"""
+    result = each_python.run("python a.py", {"a.py": script})
+    assert result.ok, result.output
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.12"])
+def test_a_class_without_code_and_a_script_count(sandbox, tmp_path, version):
+    bench = python_bench(sandbox, tmp_path, version, ("pytest", "ujson")) or pytest.skip("Not installed")
+    files = {
+        "app.py": "import acme\nacme.Empty(**{}) if 0 else acme.Empty()\n",
+        "a.py": "import app\nif 0:\n  app\n",
+    }
+    trace = bench.run("python a.py", files, {("app.py", 2), ("a.py", 1), ("a.py", 3)}).trace
+    assert (trace.ran, trace.lines) == ({"acme"}, {("app.py", 2), ("a.py", 1)})
+
+
+def test_python_linters_give_findings_and_rules(sandbox, tmp_path):
+    tools = ("ruff", "flake8", "pylint", "mypy", "black")
+    bench = python_bench(sandbox, tmp_path, wanted=tools, watched={"ruff": "ruff", "flake8": "flake8"})
+    ruff = bench.run("ruff check --select F401,E711 .", {"a.py": "import os\nx:int = ''\n"}, kind="lint")
+    assert (ruff.findings, ruff.rules) == (("a.py: F401 `os` imported but unused",), ("E711", "F401"))
+    assert ruff.trace.ran == {"ruff"}
+    expected = {
+        "flake8 --select F": "a.py: F401 'os' imported but unused",
+        "pylint -d all -e W0611 a.py": "a.py: W0611 Unused import os",
+        "mypy a.py": "a.py: assignment Incompatible types",
+        "black --check .": "a.py: would reformat",
+        "ruff format --check .": "a.py: ",
+    }
+    for command, start in expected.items():
+        result = bench.run(f"python -m {command}", kind="lint")
+        assert [each[: len(start)] for each in result.findings] == [start], result.output
+        assert ("flake8" in result.trace.ran) == command.startswith("flake8")
+    assert bench.run("python -m flake8 --no-such-option", kind="lint").findings is None

@@ -8,9 +8,7 @@ const { request, sendOnce, inRepository } = require("./channel.cjs");
 const lines = require("./lines.cjs");
 const packages = require("./packages.cjs");
 
-const [jest, vitest, mocha, ava, nodeTest] = ["jest", "vitest", "mocha", "ava", "node-test"].map((name) =>
-  require(`./runners/${name}.cjs`),
-);
+const adapter = (name) => require(`./runners/${name}.cjs`);
 const names = new Set(Object.values(request.packages));
 const RUNNERS = /^(jest|vitest|mocha|ava|chai|expect|tape)$/;
 
@@ -39,9 +37,9 @@ function watchScripts() {
   session.on("Debugger.scriptParsed", ({ params }) => {
     packages.parsed(params);
     lines.parsed(params);
-    if (params.url === "node:test") nodeTest.watch();
-    else if (/\/node_modules\/ava\/lib\/worker\/(base|subprocess)\.js$/.test(params.url)) ava.watch();
-    else if (globalThis.__vitest_worker__ && inRepository(params.url)) vitest.watch(globalThis.__vitest_worker__);
+    if (params.url === "node:test") adapter("node-test").watch();
+    else if (/\/node_modules\/ava\/lib\/worker\/(base|subprocess)\.js$/.test(params.url)) adapter("ava").watch();
+    else if (globalThis.__vitest_worker__ && inRepository(params.url)) adapter("vitest").watch(globalThis.__vitest_worker__);
   });
   post("Debugger.enable");
 }
@@ -50,9 +48,9 @@ function watchRequires() {
   const load = Module._load;
   Module._load = function (name, parent, ...rest) {
     const found = load.call(this, name, parent, ...rest);
-    if (name === "jest-config") return jest.adapt(found);
-    if (/\/runner(\.c?js)?$/.test(name) && parent && /\/node_modules\/mocha\//.test(parent.filename)) mocha.adaptRunner(found);
-    if (/\/mocha(\.c?js)?$/.test(name) && typeof found === "function" && found.Runner) mocha.adaptLoading(found);
+    if (name === "jest-config") return adapter("jest").adapt(found);
+    if (/\/runner(\.c?js)?$/.test(name) && parent && /\/node_modules\/mocha\//.test(parent.filename)) adapter("mocha").adaptRunner(found);
+    if (/\/mocha(\.c?js)?$/.test(name) && typeof found === "function" && found.Runner) adapter("mocha").adaptLoading(found);
     if (parent && inRepository(parent.filename)) {
       if (names.has(name) || RUNNERS.test(name)) noteShadow(name, Module._resolveFilename(name, parent));
       packages.cut(false);
@@ -93,11 +91,11 @@ function guardAssertions() {
 
 const main = isMainThread ? program() : "";
 if (!/\/(npm|npx)-cli\.js$|\/(yarn|pnpm)\.c?js$/.test(main)) {
-  if (/\/node_modules\/vitest\/vitest\.mjs$/.test(main)) vitest.adaptArguments();
-  if (/\/node_modules\/ava\/(entrypoints\/)?cli\.m?js$/.test(main)) ava.adaptArguments();
-  if (process.env.NODE_TEST_CONTEXT && isMainThread) nodeTest.watchFile();
+  if (/\/node_modules\/vitest\/vitest\.mjs$/.test(main)) adapter("vitest").adaptArguments();
+  if (/\/node_modules\/ava\/(entrypoints\/)?cli\.m?js$/.test(main)) adapter("ava").adaptArguments();
+  if (process.env.NODE_TEST_CONTEXT && isMainThread) adapter("node-test").watchFile();
   if (process.env.GREENBUMP_REPORTER === "any") guardAssertions();
-  watchScripts();
+  if (names.size || Object.keys(request.lines).length || process.env.GREENBUMP_REPORTER === "any") watchScripts();
   watchRequires();
   watchWarnings();
 }

@@ -11,11 +11,12 @@ from .channel import REQUEST, in_repository, send_once
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType, ModuleType
+    from types import CodeType, FrameType, ModuleType
     from typing import Any
 
 RUNNERS = {"pytest", "_pytest", "pluggy", "unittest", "xdist", "ruff", "flake8", "mypy", "pylint", "black"}
 ADAPTERS = {"_pytest.config": ".pytest_adapter", "unittest": ".unittest_adapter"}
+SCRIPT_EVENTS = 100_000
 REWRITER = "_pytest.assertion.rewrite"
 
 tracer = import_module(".monitoring" if hasattr(sys, "monitoring") else ".switches", __package__)
@@ -29,6 +30,35 @@ def start() -> None:
     _watch_extensions(machinery.ExtensionFileLoader)
     _adapt_runners(machinery.SourceFileLoader)
     _watch_warnings(warnings)
+    script = getattr(sys, "argv", [""])[0]  # Python 3.7 sets it too late.
+    if in_repository(script) in REQUEST["lines"]:
+        _watch_script(in_repository(script) or "")
+
+
+def _watch_script(file: str) -> None:
+    """A script is compiled out of the probe's reach, so it is traced, for a while and not into its tests."""
+    wanted, left = set(REQUEST["lines"][file]), SCRIPT_EVENTS
+    own: dict[CodeType, set[int]] = {}
+
+    def stop() -> None:
+        if sys.gettrace() is look:
+            sys.settrace(None)
+
+    def look(frame: FrameType, event: str, argument: object) -> Any:
+        nonlocal left
+        left, code = left - 1, frame.f_code
+        if left < 0:
+            return stop()
+        if frame.f_globals.get("__name__") != "__main__" or in_repository(code.co_filename) != file:
+            return None
+        if code not in own:
+            own[code] = trace.own_lines(code, wanted)
+        if event == "line" and frame.f_lineno in own[code]:
+            send_once("line", file, str(frame.f_lineno))
+        return look
+
+    trace.Test.on_start.append(stop)
+    sys.settrace(look)
 
 
 def _prepare(module: str, code: CodeType, path: str) -> CodeType:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
+    from .trace import Switch
+
 VERSION = sys.version_info[:2]
 OP = opcode.opmap
 UNIT = 2 if VERSION >= (3, 10) else 1  # Bytes in one step of a jump.
@@ -39,8 +41,11 @@ def entry(code: CodeType) -> int:
     return 2 if code.co_code[0] == OP.get("GEN_START") else 0
 
 
-def insert(code: CodeType, switches: dict[int, object], constants: tuple[object, ...]) -> CodeType:
-    """Puts each switch before the instruction at its offset. `constants` replace those of `code`."""
+def insert(code: CodeType, switches: dict[int, Switch], constants: tuple[object, ...]) -> CodeType:
+    """Puts each switch before the instruction at its offset. `constants` replace those of `code`.
+
+    A switch with a depth is shown the value that deep in the stack, as "value in switch".
+    """
     constants = constants or (None,)  # The first constant is taken for the docstring.
     old = code.co_code
     # An edit is (start, end, constant or jump's target, jump's opcode or None).
@@ -50,7 +55,7 @@ def insert(code: CodeType, switches: dict[int, object], constants: tuple[object,
     if VERSION < (3, 11) or list(switches) != [entry(code)]:  # Relative jumps that move together stay right.
         edits += _jumps(old)
     edits.sort()
-    pieces, moved = _lay_out(edits)
+    pieces, moved = _lay_out(edits, {at: each.depth for at, each in switches.items() if each.depth})
     parts: list[bytes] = []
     done = 0
     for (start, end, _, _), piece in zip(edits, pieces):
@@ -61,7 +66,7 @@ def insert(code: CodeType, switches: dict[int, object], constants: tuple[object,
         code,
         co_code=b"".join(parts) + old[done:],
         co_consts=(*constants, *switches.values()),
-        co_stacksize=code.co_stacksize + 1,
+        co_stacksize=code.co_stacksize + 2,
         **_tables(code, grown, moved),
     )
 
@@ -84,7 +89,9 @@ def _jumps(code: bytes) -> Iterator[tuple[int, int, int, int]]:
         index = marks.find(1, index + 1)
 
 
-def _lay_out(edits: list[tuple[int, int, int, int | None]]) -> tuple[list[bytes], Callable[[int], int]]:
+def _lay_out(
+    edits: list[tuple[int, int, int, int | None]], depths: dict[int, int]
+) -> tuple[list[bytes], Callable[[int], int]]:
     """Widening one jump may widen others, so this repeats until the sizes hold."""
     starts, sizes = [edit[0] for edit in edits], [end - start for start, end, _, _ in edits]
 
@@ -98,7 +105,11 @@ def _lay_out(edits: list[tuple[int, int, int, int | None]]) -> tuple[list[bytes]
             end = start + shift + size
             if op is None:
                 load = _instruction(OP["LOAD_CONST"], value)
-                fire = load + bytes((OP["UNARY_POSITIVE"], 0, OP["POP_TOP"], 0))
+                if start in depths:
+                    fire = _instruction(OP["COPY"], depths[start]) + load + bytes((OP["CONTAINS_OP"], 0))
+                else:
+                    fire = load + bytes((OP["UNARY_POSITIVE"], 0))
+                fire += bytes((OP["POP_TOP"], 0))
                 distance = end if SKIP in ABSOLUTE else len(fire)
                 pieces.append(load + _instruction(SKIP, distance // UNIT) + fire)
             else:

@@ -29,12 +29,27 @@ class Line(trace.Switch):
         _glance()
 
 
+class Callee(trace.Switch):
+    """Sees what a call site is about to call. Classes and Cython's functions show in no other way."""
+
+    def __init__(self, depth: int) -> None:
+        self.depth = depth
+        self.append(True)
+
+    def __contains__(self, callee: object) -> bool:
+        self.clear()
+        package = trace.owner_of(callee)
+        if package:
+            package.called(sys._getframe(1))
+        return False
+
+
 def start() -> None:
     trace.Test.on_start.append(_glance)
 
 
 def watch_package(code: CodeType, package: trace.Package) -> CodeType:
-    def at_entry(each: CodeType) -> dict[int, object]:
+    def at_entry(each: CodeType) -> dict[int, trace.Switch]:
         return {bytecode.entry(each): package} if trace.is_function(each) else {}
 
     return _instrument(code, at_entry)
@@ -47,15 +62,16 @@ def watch_native() -> None:
 def watch_lines(code: CodeType, file: str, lines: set[int]) -> CodeType:
     import dis
 
-    def at_lines(each: CodeType) -> dict[int, object]:
+    def at_lines(each: CodeType) -> dict[int, trace.Switch]:
         own, first = trace.own_lines(each, lines), bytecode.entry(each)
         starts = dict(dis.findlinestarts(each))
         starts[first] = starts[max((offset for offset in starts if offset <= first), default=min(starts))]
-        return {
+        reached: dict[int, trace.Switch] = {
             offset: Line(file, line)
             for offset, line in starts.items()
             if line in own and offset >= first and not _is_attached(each.co_code, offset)
         }
+        return {**_callees(each, starts, own), **reached}
 
     def _is_attached(raw: bytes, offset: int) -> bool:
         while raw[offset] == dis.EXTENDED_ARG:
@@ -65,7 +81,24 @@ def watch_lines(code: CodeType, file: str, lines: set[int]) -> CodeType:
     return _instrument(code, at_lines)
 
 
-def _instrument(code: CodeType, choose: Callable[[CodeType], dict[int, object]]) -> CodeType:
+def _callees(code: CodeType, starts: dict[int, int], lines: set[int]) -> dict[int, trace.Switch]:
+    """Only Python 3.11 has PRECALL, and an instruction that copies from deep in the stack."""
+    found: dict[int, trace.Switch] = {}
+    raw, line = code.co_code, 0
+    for offset in range(0, len(raw) if lines else 0, 2):
+        line = starts.get(offset, line)
+        if (
+            line in lines
+            and raw[offset] == bytecode.OP.get("PRECALL")
+            and raw[offset - 2] != bytecode.OP["EXTENDED_ARG"]
+        ):
+            start = offset - 2 if raw[offset - 2] == bytecode.OP["KW_NAMES"] else offset
+            if raw[start - 2] != bytecode.OP["EXTENDED_ARG"]:
+                found[start] = Callee(raw[offset + 1] + 1)
+    return found
+
+
+def _instrument(code: CodeType, choose: Callable[[CodeType], dict[int, trace.Switch]]) -> CodeType:
     if not COMPILERS.isdisjoint(code.co_names):
         return code
     kind = type(code)

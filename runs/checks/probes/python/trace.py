@@ -22,6 +22,7 @@ INCIDENTAL = {"__getattr__", "__getattribute__", "__dir__", "__del__"}
 class Switch(list):  # type: ignore[type-arg]
     """True while armed. A list, so that instrumented code can test it without a call."""
 
+    depth = 0
     __hash__ = object.__hash__  # type: ignore[assignment]  # Code objects hash their constants.
 
     def __eq__(self, other: object) -> bool:

@@ -1,11 +1,12 @@
 // Listens to what each of ava's workers tells its parent.
 "use strict";
 const { MessagePort, workerData } = require("worker_threads");
-const { unique } = require("../channel.cjs");
+const { send, unique } = require("../channel.cjs");
 const { claim, nameOf, explain, report } = require("../reporting.cjs");
 const packages = require("../packages.cjs");
 
 const CRASHES = ["uncaught-exception", "unhandled-rejection", "hook-failed", "internal-error", "process-exit"];
+const worker = unique();
 let unfinished = 0;
 
 function file() {
@@ -15,7 +16,8 @@ function file() {
 }
 
 function hear({ type, title, err, knownFailing, skip, todo }) {
-  const tell = (outcome, message) => report(nameOf(file(), title), outcome, message, unique());
+  const key = `${worker} ${title}`; // ava refuses equal titles in one file.
+  const tell = (outcome, message) => report(nameOf(file(), title), outcome, message, key);
   const details = err && (err.formattedDetails || err.values || []).map((each) => `${each.label}\n${each.formatted}`);
   if (type === "test-passed") tell(knownFailing ? "skipped" : "passed");
   else if (type === "test-failed") tell("failed", [...details, explain(err)].join("\n"));
@@ -24,12 +26,16 @@ function hear({ type, title, err, knownFailing, skip, todo }) {
   // Tests overlap, so the trace does not tell them apart.
   if (type === "selected-test" && !skip && !todo) {
     unfinished += 1;
+    send("start", key, nameOf(file(), title));
     packages.cut(false);
   } else if (/^test-(passed|failed)$/.test(type) && --unfinished === 0) packages.flush();
 }
 
 exports.adaptArguments = () => {
-  if (process.env.GREENBUMP_REPORTER === "any" && !process.argv.includes("--")) process.argv.push("--no-fail-fast");
+  if (process.env.GREENBUMP_REPORTER !== "any" || process.argv.includes("--")) return;
+  process.argv.push("--no-fail-fast");
+  // It starts all tests of a file at once and gives up after ten quiet seconds, which a busy machine exceeds.
+  if (!process.argv.some((word) => /^(--timeout|-T)/.test(word))) process.argv.push("--timeout=5m");
 };
 
 exports.watch = () => {
