@@ -64,6 +64,7 @@ PACKAGES = {
     ],
     "modern": releases("1.0.0", requires={"middle": "^2.0.0"}),
     "twin": releases("1.0.0", "1.0.1", "1.0.2", "2.0.0", "2.0.1"),
+    "gardener": releases("1.0.0", requires={"grower": "^1.0.0"}),
     "grower": [
         *releases("1.0.0"),
         *releases("1.1.0", requires={"sprout": "^1.0.0"}),

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from runs import files
 from runs.ecosystems import managers
@@ -28,11 +28,16 @@ LOCKFILES = {
 SETTINGS = (".npmrc", ".yarnrc", layout.YARN_SETTINGS, layout.PNPM_SETTINGS)
 
 
+@lru_cache(maxsize=4)  # A bump looks at the same text many times.
+def _parsed(lockfile: str, text: str) -> Lock:
+    return locks.parse(lockfile, text.removeprefix("\ufeff")) if text.strip() else Lock()
+
+
 def survey(space: Workspace, project: Project, lockfile: str, text: str) -> Reader:
     """The project as its manifests now are, with this text for its lockfile."""
     try:
         loaded = [documents.load(space.tree, file) for file in project.manifests]
-        lock = locks.parse(lockfile, text.removeprefix("\ufeff")) if text.strip() else Lock()
+        lock = _parsed(lockfile, text)
     except Broken as error:
         raise InstallError(str(error)) from error
     manifests = tuple(document for document in loaded if document.file.endswith(".json"))
@@ -189,7 +194,7 @@ class Session:
     def _guard_private_names(self) -> None:
         """Managers route by scope alone, so they would ask the wrong registry for any other private name."""
         asked = {"": self._registry} | self._scopes
-        for name in {each.name for each in self.project.dependencies if not each.unmanaged}:
+        for name in {each.name for each in self.state().dependencies if not each.unmanaged}:
             private = self.registries.route(ECOSYSTEM, name)
             if private and private.rstrip("/") != sources.of(name, asked).rstrip("/"):
                 raise InstallError(

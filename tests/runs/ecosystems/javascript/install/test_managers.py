@@ -128,3 +128,29 @@ def test_the_cooldown_reaches_new_transitive_packages_or_is_reported(checkout, m
     pins = installer.bump(repo.space, repo.setup(), Pins(), {"grower": "1.2.0"}, CUTOFF)
     assert pins.versions["sprout"] == ("1.1.0",)
     assert young in (pins.notes, expected[1])
+
+
+@pytest.mark.parametrize("manager", ["", "npm@6.14.18"])
+def test_a_transitive_target_gets_what_it_newly_needs_and_loses_what_it_no_longer_does(checkout, manager):
+    repo = checkout(managed_by(manager, dependencies={"gardener": "1.0.0", "sprout": "1.0.0"}))
+    setup = repo.setup()
+    old = installer.resolve(repo.space, setup, {"grower": "1.0.0"})
+    new = installer.bump(repo.space, setup, old, {"grower": "1.2.0"}, None)
+
+    assert old.versions["sprout"] == ("1.0.0",)
+    assert sorted(on_disk(installer.install(repo.space, setup, new))["sprout"]) == ["1.0.0", "1.1.0"]
+
+
+def test_a_catalog_entry_moves_alone(checkout):
+    settings = "packages: [old]\ncatalog:\n  plain: ^2.0.0\ncatalogs:\n  old:\n    plain: ^1.0.0 # Kept\n"
+    files = {
+        "pnpm-workspace.yaml": settings,
+        "old/package.json": '{"dependencies": {"plain": "catalog:old"}}',
+    }
+    repo = checkout(managed_by("pnpm@10.34.11", dependencies={"plain": "catalog:"}), files).lock()
+    setup = repo.setup()
+
+    pins = installer.bump(repo.space, setup, Pins(), {"plain": "1.1.0"}, None)
+
+    assert repo.text("pnpm-workspace.yaml") == settings.replace("^1.0.0", "^1.1.0")
+    assert sorted(on_disk(installer.install(repo.space, setup, pins))["plain"]) == ["1.1.0", "2.1.0"]
