@@ -89,7 +89,7 @@ class SnoozeForm(forms.Form):
         day: date | None = self.cleaned_data["until"]
         if day and day <= timezone.now().date():
             raise forms.ValidationError("Choose a day after today.")
-        return day and datetime.combine(day, time(), UTC)
+        return datetime.combine(day, time(), UTC) if day else None
 
 
 class ChangesForm(forms.Form):

@@ -26,7 +26,7 @@ def turn_away(request: HttpRequest, message: str) -> HttpResponse:
 
 
 def _invitation(request: HttpRequest) -> Invitation | None:
-    return accounts.open_invitations().filter(pk=request.session.get(INVITATION), user=None).first()
+    return accounts.open_invitations().filter(pk=request.session.get(INVITATION, 0), user=None).first()
 
 
 class Accounts(DefaultAccountAdapter):  # type: ignore[misc]

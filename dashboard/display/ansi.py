@@ -5,7 +5,8 @@ from html import escape
 
 _SEQUENCE = re.compile(
     r"\x1b\[([0-9;:]*)m"  # Colours and weight.
-    r"|\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]?|[\x00-\x08\x0b\x0c\x0e-\x1f]"
+    r"|\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)?"
+    r"|\x1b[ -/]*[0-~]?|[\x00-\x08\x0b\x0c\x0e-\x1f]"
 )
 _COLOURS = ("grey", "red", "green", "yellow", "blue", "magenta", "cyan", "")
 MAX_LINE = 5_000

@@ -7,13 +7,14 @@ from functools import lru_cache
 from html import escape
 from itertools import groupby, zip_longest
 from pathlib import PurePosixPath
+from typing import cast
 
 from django.utils.safestring import SafeString, mark_safe
 from pygments import token
 from pygments.lexer import Lexer
 from pygments.lexers import TextLexer, get_lexer_for_filename
 from pygments.util import ClassNotFound
-from unidiff import PatchSet
+from unidiff.patch import PatchSet
 
 PIECE = 250
 MAX_HIGHLIGHTED = 50_000  # Characters in a piece. Minified code is slow to lex, and no clearer for it.
@@ -150,12 +151,12 @@ def _visible(text: str) -> str:
 
 @lru_cache(maxsize=256)
 def _class(kind: token._TokenType) -> str:
-    return next((f"t-{name}" for parent, name in _TOKENS.items() if kind in parent), "")
+    return next((f"t-{name}" for parent, name in _TOKENS.items() if kind[: len(parent)] == parent), "")
 
 
 @lru_cache(maxsize=256)
 def _lexer(name: str) -> Lexer:
     try:
-        return get_lexer_for_filename(name)
+        return cast(Lexer, get_lexer_for_filename(name))
     except ClassNotFound:
         return TextLexer()

@@ -80,8 +80,8 @@ def index(request: Request) -> HttpResponse:
         "totals": totals,
         "selects": [team, health, sort],
     }
-    context["busy"] = any(not row.scanned_at and not row.scan_error for row in page)
-    return render(request, "fleet/index.html", context)
+    busy = any(not row.scanned_at and not row.scan_error for row in page)
+    return render(request, "fleet/index.html", {**context, "busy": busy})
 
 
 def _with_trends(rows: list[Repository]) -> list[tuple[Repository, str]]:

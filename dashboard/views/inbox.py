@@ -14,7 +14,7 @@ from dashboard.views import common
 from dashboard.views.common import Request
 from runs.models import Group, Repository, Run, Update, User
 
-PREVIEW = 15
+PREVIEW = 6
 DECISIONS = {
     "escalated": "Read these before you decide.",
     "accepted": "Tried in the sandbox, and nothing failed.",

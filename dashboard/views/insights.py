@@ -56,9 +56,8 @@ def _outcomes(scope: QuerySet[Repository] | None, mondays: list[date]) -> list[C
     if scope is not None:
         pulls, spends = pulls.filter(repository__in=scope), spends.filter(run__repository__in=scope)
     ended = pulls.filter(ended_at__gte=starts[0]).exclude(state=PullRequest.State.OPEN)
-    weeks = _weekly(
-        starts, [(row[2], Ended(*row)) for row in ended.values_list("state", "opened_at", "ended_at")]
-    )
+    rows = map(Ended._make, ended.values_list("state", "opened_at", "ended_at"))
+    weeks = _weekly(starts, [(pull.ended, pull) for pull in rows])
     reverted = pulls.filter(reverted_at__gte=starts[0]).values_list("reverted_at", flat=True)
     reverts = [len(week) for week in _weekly(starts, [(moment, moment) for moment in reverted])]
     sums = {

@@ -294,7 +294,7 @@ def repaired(repository, text=None, test_change=False):
         say("Stricter validation can refuse input that no test sends."),
     )
     changes = (TestChange("tests/test_orders.py", say("The test called `.dict()` itself.")),) * test_change
-    outcome = Outcome(((update,),), "0" * 40, "1" * 40, found, ("shop/orders.py",), changes, report=report)
+    outcome = Outcome(((update,),), "0" * 40, "1" * 40, found, test_changes=changes, report=report)
     diff = diff_of(say("shop/orders.py"), BEFORE, AFTER + (f"{text}\n" if text else ""))
     diff += diff_of("uv.lock", 'version = "1.10.18"\n', 'version = "2.9.2"\n')
     diff += (
@@ -333,3 +333,25 @@ def _events(run, say):
         for number, (kind, text) in enumerate(rows)
     )
     models.Run.objects.filter(pk=run.pk).update(dollars=0.05)
+
+
+def pages(group):
+    """The path of each page, with `group` and what belongs to it as the subject."""
+    used = group.repository.dependencies.filter(exposures__isnull=False).first()
+    tabs = ("", "groups/", "runs/", "pulls/", "settings/")
+    settings = "general model policy forges registries people teams sign-on audit account tokens"
+    return [
+        *(
+            "/",
+            "/?show=accepted",
+            "/?q=re&sort=repository",
+            f"/groups/{group.pk}/",
+            f"/groups/{group.pk}/?diff=split",
+        ),
+        *("/repositories/", "/repositories/add/", "/repositories/readiness/"),
+        *(f"/repositories/{group.repository_id}/{tab}" for tab in tabs),
+        *("/packages/", f"/packages/{used.ecosystem}/{used.name}"),
+        *("/advisories/", f"/advisories/{used.exposures.first().advisory_id}"),
+        *("/runs/", f"/runs/{group.run_id}/", "/report/", "/insights/", "/api/"),
+        *(f"/settings/{name}/" for name in settings.split()),
+    ]
