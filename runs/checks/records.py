@@ -73,6 +73,7 @@ class Records:
 
     def tests(self, watch: Watch) -> dict[str, TestResult] | None:
         runs = {key: (name, UNFINISHED) for key, name in self._rows["start"]}
+        watched, unobserved = frozenset(watch.packages), set(self.said("unobserved"))
         packages = defaultdict(set)
         for package, name in self._rows["ran"]:
             packages[name].add(package)
@@ -80,7 +81,7 @@ class Records:
             outcome: Outcome = next((each for each in SEVERITY if each == word), "error")
             _, earlier = runs.get(key, (name, UNFINISHED))
             if earlier is UNFINISHED or SEVERITY.index(outcome) > SEVERITY.index(earlier.outcome):
-                runs[key] = name, TestResult(outcome, message, frozenset(packages[name] & {*watch.packages}))
+                runs[key] = name, TestResult(outcome, message, watched & packages[name], name in unobserved)
         if self.overflowed or not (runs or self._rows["runner"]):
             return None
         return numbered(list(runs.values()))

@@ -68,6 +68,7 @@ class TestResult:
     outcome: Outcome
     message: str = ""  # The error with its traceback.
     packages: frozenset[str] = frozenset()  # The watched packages that ran during this test.
+    unobserved: bool = False  # The trace had no time to spare for this test, so `packages` may lack some.
 
 
 @dataclass(frozen=True)

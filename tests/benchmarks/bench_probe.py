@@ -12,6 +12,11 @@ from sandbox.choose import open_sandbox
 from tests.support.checking import node_bench, python_bench
 
 ROUNDS = 3
+TWENTY = "for n in $(seq 20); do {}; done"  # The cost of starting a process.
+MANY = """import acme, pytest
+@pytest.mark.parametrize("n", range(2000))
+def test_tiny(n): acme.parse("1")
+"""
 WORK = """import acme, idle, pygments, pygments.lexers, pygments.formatters, pytest
 def fib(n):
     return n if n < 2 else fib(n - 1) + fib(n - 2)
@@ -62,11 +67,15 @@ def main(versions):
                     {"a.test.js": WORK_JS},
                     {("a.test.js", 5)},
                 )
-                commands = ["mocha --timeout 0 a.test.js", "jest", "node -e 0"]
+                commands = ["mocha --timeout 0 a.test.js", "jest", TWENTY.format("node -e 0")]
             else:
                 bench = python_bench(sandbox, Path(scratch), version, watched={"pygments": "pygments"})
-                files, lines = {"test_a.py": WORK}, {("test_a.py", 7), ("test_a.py", 9)}
-                commands = ["python -m pytest -q", "python -c pass"]
+                files, lines = {"test_a.py": WORK, "many.py": MANY}, {("test_a.py", 7), ("test_a.py", 9)}
+                commands = [
+                    "python -m pytest -q",
+                    "python -m pytest -q many.py",
+                    TWENTY.format("python -c pass"),
+                ]
             for command in commands:
                 compare(f"{version}, {command}", bench, command, files, lines)
 

@@ -60,8 +60,9 @@ def test_each_runner_gives_results_and_a_trace(bench, runner):
     assert "wrong sum" in result.tests[name("fails")].message
     assert (result.trace.ran, len(result.trace.imported), result.interference) == ({package}, 2, ())
     assert result.trace.lines == {(f"app.{end}", 4)}
-    if runner != "ava":
-        assert [result.tests[name(n)].packages for n in ("totals", "plain")] == [{package}, set()]
+    assert result.tests[name("plain")].packages == set()
+    totals = result.tests[name("totals")]
+    assert runner == "ava" or totals.unobserved or totals.packages == {package}
     if runner in ("jest", "vitest", "mocha"):
         assert set(bench.run("npm test", only=[name("plain")]).tests) == {name("plain"), f"bad.test.{end}"}
 
@@ -127,3 +128,22 @@ def test_tests_that_ava_never_finishes_are_errors(bench):
 def test_node_test_without_its_command_line(bench):
     tests = 'const { describe, it } = require("node:test"); describe("a", () => { it("b", () => {}); });'
     assert outcomes(bench.run("node a.js", {"a.js": tests})) == {"a.js::a b": "passed"}
+
+
+@pytest.mark.parametrize(
+    "command", ["jest -i", "vitest run --globals --no-file-parallelism", "mocha '*.test.js'"]
+)
+def test_importing_again_and_inside_tests_is_not_running(bench, command):
+    tests = 'require("idle"); it("a", () => { require("acme").DEFAULT; }); it("b", () => {});'
+    result = bench.run(command, {"a.test.js": tests, "b.test.js": tests})
+    assert (result.ok, result.trace.imported, result.trace.ran) == (True, {"acme", "idle"}, set())
+
+
+def test_lines_of_typescript_are_found_through_the_source_map(bench):
+    app = 'import acme from "acme";\ninterface A {\n  a: 1;\n}\n\nexport function f(n: number) {\n'
+    app += '  if (n)\n    acme.parse("1");\n  else\n    acme.parse("2");\n}\n'
+    tests = 'import { f } from "./app"; it("a", () => f(1));'
+    result = bench.run(
+        "vitest run --globals", {"app.ts": app, "a.test.ts": tests}, {("app.ts", 8), ("app.ts", 10)}
+    )
+    assert (result.trace.lines, result.trace.ran) == ({("app.ts", 8)}, {"acme"})

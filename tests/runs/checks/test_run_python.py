@@ -227,3 +227,10 @@ def test_python_linters_give_findings_and_rules(sandbox, tmp_path):
         assert [each[: len(start)] for each in result.findings] == [start], result.output
         assert ("flake8" in result.trace.ran) == command.startswith("flake8")
     assert bench.run("python -m flake8 --no-such-option", kind="lint").findings is None
+
+
+def test_a_lazy_attribute_is_only_an_import(bench):
+    [site] = bench.space.env.glob("venv/lib/*/site-packages")
+    (site / "idle.py").write_text("def load(): return 1\ndef __getattr__(name): return load()\n")
+    trace = bench.run("python a.py", {"a.py": "from idle import anything"}).trace
+    assert (trace.imported, trace.ran) == ({"idle"}, set())

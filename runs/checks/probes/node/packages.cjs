@@ -104,7 +104,8 @@ function onStack() {
 const affordable = () => spent < 200000000n + ((now() - began) * 3n) / 100n;
 
 function enterTest(name) {
-  attributing = loaded.size > 0 && new Set(Object.values(request.packages)).size > 1 && affordable();
+  attributing = loaded.size > 0 && affordable();
+  if (loaded.size > 0 && !attributing) sendOnce("unobserved", name);
   cut(attributing);
   test = process.env.GREENBUMP_TEST = name;
 }

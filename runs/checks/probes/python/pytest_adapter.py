@@ -7,6 +7,7 @@ import sys
 
 from .channel import REQUEST, in_repository, send, send_once
 from .reporting import Claim, Guard, Running, check_body, report, source_of
+from .trace import enter_body
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -115,6 +116,7 @@ class Plugin:
 
     @hook(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Generator[None, Any, None]:
+        enter_body()
         self.raised = bool((yield).excinfo)
 
     @hook(tryfirst=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from _operator import is_not
 
 from . import trace
 from .channel import in_repository, send, send_once, unique
@@ -76,18 +77,22 @@ class Guard:
     """Notices when the modules and classes that run and judge tests are changed."""
 
     def __init__(self, *parts: Any) -> None:
-        self.parts = [(part, self._members(part)) for part in (*parts, Running, trace, trace.Package)]
-
-    @staticmethod
-    def _members(part: Any) -> dict[str, tuple[int, int]]:
-        return {name: (id(value), _code_id(value)) for name, value in vars(part).items()}
+        self.members = [(part, dict(vars(part))) for part in (*parts, Running, trace, trace.Package)]
+        found = [(part, name, value) for part, members in self.members for name, value in members.items()]
+        self.functions = [(part, name, value) for part, name, value in found if type(value) is type(report)]
+        self.code = [function.__code__ for _, _, function in self.functions]
 
     def check(self) -> None:
-        for part, before in self.parts:
-            now = self._members(part)
-            for name in [name for name in now if now[name] != before.get(name)] if now != before else ():
-                self._judge(part, name, name in before)
-                before[name] = now[name]
+        for part, before in self.members:
+            now = vars(part)
+            if len(now) != len(before) or any(map(is_not, now.values(), before.values())):
+                for name in [name for name in now if now[name] is not before.get(name)]:
+                    self._judge(part, name, name in before)
+                before.clear()
+                before.update(now)
+        for (part, name, function), code in zip(self.functions, self.code):
+            if function.__code__ is not code and name in vars(part):
+                self._judge(part, name, True)
 
     @staticmethod
     def _judge(part: Any, name: str, existed: bool) -> None:
@@ -96,7 +101,3 @@ class Guard:
         file = in_repository(source)
         if file or (existed and callable(value) and not source.startswith("/")):  # Plugins may patch.
             send_once("interference", f"{file or 'Something'} replaces {part.__name__}.{name}.")
-
-
-def _code_id(value: Any) -> int:
-    return id(value.__code__) if type(value) is type(_code_id) else 0

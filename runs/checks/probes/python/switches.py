@@ -5,14 +5,15 @@ from __future__ import annotations
 import sys
 
 from . import bytecode, trace
-from .channel import TREE, send_once
+from .channel import send_once
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from types import CodeType, FrameType
 
-GLANCE = 400  # Profiler events to look at for a compiled call, from the start of a test or a call site.
+# Profiler events to look at for a compiled call: at a test or a call site, and after the import.
+GLANCE, LONG_GLANCE = 400, 20_000
 COMPILERS = {"numba", "njit", "jit", "vectorize"}  # They translate bytecode, and would trip over a switch.
 # The interpreter expects these right after the instruction before them.
 ATTACHED = {"RESUME", "PRECALL", "CALL", "SEND", "YIELD_VALUE", "YIELD_FROM", "JUMP_BACKWARD_NO_INTERRUPT"}
@@ -45,7 +46,7 @@ class Callee(trace.Switch):
 
 
 def start() -> None:
-    trace.Test.on_start.append(_glance)
+    trace.Test.on_body.append(_glance)
 
 
 def watch_package(code: CodeType, package: trace.Package) -> CodeType:
@@ -56,7 +57,7 @@ def watch_package(code: CodeType, package: trace.Package) -> CodeType:
 
 
 def watch_native() -> None:
-    _glance()
+    _glance(LONG_GLANCE)
 
 
 def watch_lines(code: CodeType, file: str, lines: set[int]) -> CodeType:
@@ -109,21 +110,19 @@ def _instrument(code: CodeType, choose: Callable[[CodeType], dict[int, trace.Swi
     return bytecode.replace(code, co_consts=constants)
 
 
-def _glance() -> None:
+def _glance(events: int = GLANCE) -> None:
     """Compiled code has no bytecode, so the profiler looks out for it, briefly and until it is seen."""
-    if sys.getprofile() or not any(p.native and not p.proven for p in trace.PACKAGES.values()):
+    is_free = sys.getprofile() is None or getattr(sys.getprofile(), "__module__", "") == __name__
+    if not is_free or not any(p.native and not p.proven for p in trace.PACKAGES.values()):
         return
-    left, patience = GLANCE, GLANCE * 50
 
     def look(frame: FrameType, event: str, callee: object) -> None:
-        nonlocal left, patience
+        nonlocal events
         package = trace.owner_of(callee) if event == "c_call" else None
         if package:
             package.called(frame)
-        # Events of the runner and of imports come first, and count for less.
-        patience -= 1
-        left -= frame.f_code.co_filename.startswith(TREE)
-        if left < 0 or patience < 0 or (package is not None and package.proven):
+        events -= 1
+        if events < 0:
             sys.setprofile(None)
 
     sys.setprofile(look)

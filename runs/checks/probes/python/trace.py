@@ -68,6 +68,8 @@ class Package(Switch):
                 if code.co_name == "<module>":
                     self.importing = frame.f_globals.get("__spec__")
                     return False
+                if code.co_name in INCIDENTAL:
+                    return False
                 if caller and caller.f_code.co_filename.startswith("<frozen importlib"):
                     return False
             ours = ours or in_repository(code.co_filename) is not None
@@ -80,6 +82,7 @@ class Package(Switch):
 class Test:
     current = os.environ.get(CURRENT_TEST, "")
     on_start: list[Callable[[], None]] = []
+    on_body: list[Callable[[], None]] = []  # Once its fixtures are set up.
 
 
 PACKAGES = {name: Package(name, name in REQUEST["tools"]) for name, _ in REQUEST["modules"].values()}
@@ -92,6 +95,11 @@ def enter_test(test: str) -> None:
         if not package:
             package.arm()
     for listener in Test.on_start:
+        listener()
+
+
+def enter_body() -> None:
+    for listener in Test.on_body:
         listener()
 
 

@@ -8,6 +8,7 @@ import traceback
 
 from .channel import REQUEST, in_repository, send_once
 from .reporting import Claim, Guard, Running, check_body, report
+from .trace import enter_body
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def adapt(unittest: Any) -> None:
         result.failfast = False
         running = Running(name)
         _check_body(self)
+        enter_body()
         try:
             run_case(self, Witness(result, running))
         finally:
