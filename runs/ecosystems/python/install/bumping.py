@@ -31,6 +31,10 @@ def bump(
         for name, version in mover.followers(moved).items()
         if name in pins.versions
     ]
+    if job.setup.stale and state.LOCK in pins.files:
+        notes.append(
+            "The lockfile was behind its manifest before the upgrade, and is brought up to date too."
+        )
     return replace(moved, notes=(*moved.notes, *notes, *young))
 
 

@@ -14,8 +14,7 @@ BYTECODE = Path(__file__).with_name("bytecode.py")
 
 def install(job: Job, pins: Pins) -> Environment:
     runtime, locker = job.setup.runtime, lockers.of(job)
-    with job.preserving():
-        shown = _by_manager(job, pins, locker) if locker else _by_uv(job, pins)
+    shown = _by_manager(job, pins, locker) if locker else _by_uv(job, pins)
     packages = distributions.read(job.space.env, runtime)
     _refuse_strangers(job, pins, packages, shown, strict=not locker)
     tools = Tools({"VIRTUAL_ENV": VENV}, (f"{VENV}/bin",), runtime.mounts, job.setup.plan.image)

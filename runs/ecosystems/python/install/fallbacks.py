@@ -61,20 +61,31 @@ NOT_A_PACKAGE = re.compile(
 OWN_BUILD = re.compile(r"Failed to build `([\w.-]+ @\s+)?file://")
 NO_INSTALL = re.compile(r"Failed to (download and )?build|No solution found|Could not (resolve|install)")
 NO_DATES = re.compile(r"missing an upload date|has no publish time")
+STALE_LOCK = re.compile(
+    r"Pipfile\.lock is out-of-date|needs to be updated, but `--locked`|poetry\.lock is not consistent"
+    r"|changed significantly since poetry\.lock|Lockfile (is out of date|hash doesn't match)"
+)
+UNBUILDABLE = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==")
+LACKS_LIBRARY = re.compile(r"pg_config|mysql_config|pkg-config|\.h: No such file|build `psycopg2==")
 RECENT = timedelta(days=7)
 
 
 def alternative(job: Job, trouble: str, committed: datetime) -> PythonSetup | None:
+    if STALE_LOCK.search(trouble):
+        reason = "The lockfile is behind its manifest, so the baseline uses a refreshed one."
+        return None if job.setup.stale else _noted(replace(job.setup, stale=True), reason)
     if job.setup.before and NO_DATES.search(trouble):
         job = Job(job.space, _noted(replace(job.setup, before=None), "The registry gives no dates to go by."))
     steps: list[tuple[str, int, Callable[[], Change]]] = [
         ("undeclared", 3, lambda: _undeclared(job, trouble)),
         ("unbuilt", 1, lambda: _unbuilt(job) if NOT_A_PACKAGE.search(trouble) else None),
+        ("excluded", 3, lambda: _excluded(job, trouble) if LACKS_LIBRARY.search(trouble) else None),
         ("dated", 1, lambda: _dated(job, committed)),
         ("older", 1, lambda: _older(job, committed)),
         ("unbuilt", 1, lambda: _unbuilt(job) if OWN_BUILD.search(trouble) else None),
         ("lean", 1, lambda: _lean(job) if NO_INSTALL.search(trouble) else None),
         ("oldest", 1, lambda: _older(job, None)),
+        ("excluded", 3, lambda: _excluded(job, trouble)),
     ]
     for name, times, step in steps:
         if job.setup.tried.count(name) < times and (change := step()):
@@ -109,6 +120,17 @@ def _unbuilt(job: Job) -> Change:
         return None
     setup = replace(job.setup, selection=replace(job.setup.selection, editable=False))
     return setup, "The project itself does not build, so only its dependencies are installed."
+
+
+def _excluded(job: Job, trouble: str) -> Change:
+    """Database drivers and servers often need system libraries, and tests seldom need them."""
+    selection, match = job.setup.selection, UNBUILDABLE.search(trouble)
+    if not match or (name := name_of(match[1])) in selection.excluded:
+        return None
+    prebuilt = ("psycopg2-binary",) if name == "psycopg2" else ()
+    changed = replace(selection, excluded=(*selection.excluded, name), guessed=selection.guessed + prebuilt)
+    instead = f"{prebuilt[0]} takes its place" if prebuilt else "it is left out"
+    return replace(job.setup, selection=changed), f"{name} does not build here, so {instead}."
 
 
 def _dated(job: Job, committed: datetime) -> Change:

@@ -58,7 +58,7 @@ def add(space: Workspace, setup: Setup, pins: Pins, requirement: str) -> Pins:
 
 def install(space: Workspace, setup: Setup, pins: Pins) -> Environment:
     job = _job(space, setup)
-    with lockers.borrowed(job, pins.files.get(state.LOCK)):
+    with job.preserving(), lockers.borrowed(job, pins.files.get(state.LOCK)):
         return environment.install(job, pins)
 
 

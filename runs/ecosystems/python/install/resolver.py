@@ -69,6 +69,7 @@ def sources(job: Job, further: Sequence[str], without: Sequence[str] = ()) -> li
     standard = table(pyproject, "dependency-groups")
     arguments += [f"--group={group}" for group in selection.groups if group in standard]
     arguments += [f"--constraints=./{name}" for name in selection.constraints]
+    arguments += [f"--excludes={job.scratch('excluded.txt', selection.excluded)}"] * bool(selection.excluded)
     return [*arguments, "-r", job.scratch("requirements.in", requirements)]
 
 

@@ -49,7 +49,7 @@ def settle(job: Job, requirements: Sequence[str], fixed: Mapping[str, str], agai
         releases.confirm_private(job, pinned(outside))
     versions = {name: (version,) for name, version in pinned(outside).items()}
     kept = {OUTSIDE: outside, FURTHER: "".join(f"{line}\n" for line in requirements)}
-    if locker and not lockers.committed(job, locker):
+    if locker and (not lockers.committed(job, locker) or (job.setup.stale and not again)):
         kept[LOCK] = job.text(locker.LOCKFILE)
     return Pins(dict(sorted(({**versions, **locked} if locker else {**locked, **versions}).items())), kept)
 
@@ -58,8 +58,8 @@ def resolve(job: Job, held: Mapping[str, str]) -> Pins:
     selection, fixed = job.setup.selection, {name: version for name, version in held.items() if version}
     wished = list(held)
     if locker := lockers.of(job):
-        if fixed and not lockers.committed(job, locker):
-            locker.relock(job, fixed)
+        if job.setup.stale or not lockers.committed(job, locker):
+            lockers.refresh(job, locker, fixed)
         _refuse_moved_locks(lockers.versions(job), fixed)
         direct = {d.name for d in job.setup.project.dependencies if d.direct}
         wished = [name for name in wished if name in direct]

@@ -42,19 +42,25 @@ def committed(job: Job, locker: Locker) -> bool:
 
 @contextmanager
 def borrowed(job: Job, content: str | None) -> Iterator[None]:
-    """Gives a project that commits no lockfile one for a while: this one, or else a new one."""
+    """Puts in place the lockfile that the pins carry. A project that commits none loses it afterwards."""
     locker = of(job)
-    if not locker or committed(job, locker):
-        yield
-        return
+    if locker and content:
+        job.write({job.path(locker.LOCKFILE): content.encode()})
     try:
-        if content:
-            job.write({job.path(locker.LOCKFILE): content.encode()})
-        else:
-            locker.relock(job, {})
         yield
     finally:
-        files.inside(job.space.tree, job.folder).joinpath(locker.LOCKFILE).unlink(missing_ok=True)
+        if locker and not committed(job, locker):
+            files.inside(job.space.tree, job.folder).joinpath(locker.LOCKFILE).unlink(missing_ok=True)
+
+
+def refresh(job: Job, locker: Locker, fixed: Mapping[str, str]) -> None:
+    """Locks a project whose lockfile is missing or stale. `fixed` binds only where there is none."""
+    name = job.path(locker.LOCKFILE)
+    old = job.snapshot([name]).get(name, b"")
+    locker.relock(job, {})
+    if fixed and not committed(job, locker):
+        locker.relock(job, fixed)
+    _finish(job, name, old, job.snapshot([name])[name])
 
 
 def relocked(job: Job) -> list[str]:

@@ -7,7 +7,7 @@ from runs.ecosystems.python.install.job import VENV, Job, script
 from runs.ecosystems.python.install.lockers import programs
 from runs.ecosystems.python.install.lockers.programs import Step
 from runs.ecosystems.python.text import string, table
-from runs.ecosystems.python.versions import normalise
+from runs.ecosystems.python.versions import admits, normalise
 from runs.workspace import CACHE, Tools
 
 LOCKFILE = "Pipfile.lock"
@@ -20,10 +20,11 @@ Section = dict[str, dict[str, Any]]
 def relock(job: Job, versions: Mapping[str, str]) -> list[str]:
     """Pipenv keeps no version when it locks. So it locks a Pipfile that pins them all for the while."""
     tools, doing = _program(job), f"relock {LOCKFILE}"
+    lock = [PIPENV, "lock", _mirror(job)]
     old = json.loads(job.text(LOCKFILE) or "{}")
     # This first lock is wanted only for the Pipfile's digest.
     job.run(
-        script(job.venv(), f"{{ {PIPENV} verify || {PIPENV} lock; }}"),
+        script(job.venv(), f"{{ {PIPENV} verify || {script(lock)}; }}"),
         doing,
         "pipenv verify || pipenv lock",
         tools,
@@ -32,7 +33,7 @@ def relock(job: Job, versions: Mapping[str, str]) -> list[str]:
         return []
     meta = json.loads(job.text(LOCKFILE))["_meta"]
     with programs.amended(job, "Pipfile", lambda pipfile: _pin(pipfile, old, versions)):
-        job.run(script([PIPENV, "lock"]), doing, "pipenv lock", tools)
+        job.run(script(lock), doing, "pipenv lock", tools)
     new = json.loads(job.text(LOCKFILE))
     merged = {name: _merge(table(old, name), rows) for name, rows in new.items() if name != "_meta"}
     text = json.dumps(merged | {"_meta": meta}, indent=4, sort_keys=True)
@@ -42,9 +43,9 @@ def relock(job: Job, versions: Mapping[str, str]) -> list[str]:
 
 def sync(job: Job) -> Step:
     categories = " ".join(["packages", *job.setup.selection.groups])
-    steps = [["verify"], ["sync", f"--categories={categories}"]]
-    shown = script(*(["pipenv", *step] for step in steps))
-    return Step(script(*([PIPENV, *step] for step in steps)), shown, _program(job))
+    options = ["sync", f"--categories={categories}"]
+    line = script([PIPENV, "verify"], [PIPENV, *options, _mirror(job)])
+    return Step(line, script("pipenv verify", ["pipenv", *options]), _program(job))
 
 
 def _pin(pipfile: dict[str, Any], lock: dict[str, Any], versions: Mapping[str, str]) -> None:
@@ -53,12 +54,14 @@ def _pin(pipfile: dict[str, Any], lock: dict[str, Any], versions: Mapping[str, s
         spelling = {normalise(name): name for name in rows}
         locked = {normalise(name): entry for name, entry in table(lock, section).items()}
         for name in {**spelling, **locked}:
-            entry = locked.get(name, {})
-            kept = "" if _conditional(entry) else string(entry, "version")
-            if version := f"=={versions[name]}" if name in versions else kept:
-                key = spelling.get(name, name)
-                fields = table(rows, key) or {k: entry[k] for k in ("extras", "index") if k in entry}
-                rows[key] = fields | {"version": version}
+            entry, key = locked.get(name, {}), spelling.get(name, name)
+            fields = table(rows, key) or {k: entry[k] for k in ("extras", "index") if k in entry}
+            version = string(entry, "version").lstrip("=")
+            holds = admits(string(fields, "version") or string(rows, key), version) and not _conditional(
+                entry
+            )
+            if name in versions or holds:
+                rows[key] = fields | {"version": f"=={versions.get(name, version)}"}
 
 
 def _conditional(entry: dict[str, Any]) -> bool:
@@ -78,6 +81,11 @@ def _merge(old: Section, new: Section) -> Section:
     return merged
 
 
+def _mirror(job: Job) -> str:
+    """As an option, since the variable also changes the digest of a Pipfile that names no source."""
+    return f"--pypi-mirror={job.space.site.registries.default('python')}"
+
+
 def _program(job: Job) -> Tools:
     env = {
         "VIRTUAL_ENV": VENV,
@@ -85,7 +93,6 @@ def _program(job: Job) -> Tools:
         "PIPENV_NOSPIN": "1",
         "PIPENV_DONT_LOAD_ENV": "1",
         "PIPENV_CACHE_DIR": f"{CACHE}/pipenv",
-        "PIPENV_PYPI_MIRROR": job.space.site.registries.default("python"),
         "PIP_TRUSTED_HOST": programs.pip_settings(job)["PIP_TRUSTED_HOST"],
     }
     # Its resolver runs on the project's Python.

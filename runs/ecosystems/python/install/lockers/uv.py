@@ -38,6 +38,7 @@ def sync(job: Job) -> Step:
         *(f"--group={g}" for g in selection.groups),
     ]
     options += ["--no-dev"] * selection.lean + ["--no-install-project"] * (not selection.editable)
+    options += [f"--no-install-package={name}" for name in selection.excluded]
     uv, tools = program(job)
     return Step(cache_first([uv, "sync", *options]), shlex.join(["uv", "sync", *options]), tools)
 

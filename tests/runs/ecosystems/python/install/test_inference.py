@@ -152,6 +152,14 @@ def test_development_requirements_that_do_not_install_are_cut_to_what_checks_nee
     assert rig.install() == {"acme": "2.0.0", "other": "1.0.0"}
 
 
+def test_a_package_that_lacks_a_system_library_is_left_out_and_cannot_be_upgraded(rig):
+    rig.start({"requirements.txt": "acme==1.0.0\nother==1.0.0\n"})
+    next_setup(rig, "error: Failed to build `other==1.0.0`\nfatal error: sasl.h: No such file or directory")
+    assert rig.install() == {"acme": "1.0.0"}
+    with pytest.raises(InstallError, match="other"):
+        rig.bump({"other": "1.1.0"})
+
+
 def test_the_alternatives_end_on_the_oldest_python(rig, pythons):
     setups = [rig.prepare(LISTED, runtimes=tuple(pythons))]
     while setups[-1] and len(setups) < 20:

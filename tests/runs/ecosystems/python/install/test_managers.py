@@ -2,10 +2,14 @@
 
 import difflib
 import json
+import re
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
 from runs.ecosystems.installing import InstallError
+from runs.ecosystems.python.install import installer
 from runs.ecosystems.python.install.job import UV, VENV, Job
 from runs.ecosystems.python.install.lockers import pipenv, programs
 from runs.workspace import Tools
@@ -34,12 +38,7 @@ other = "%(other)s"
 [tool.poetry.group.dev.dependencies]
 eager = "1.0.0"
 """
-PIPFILE = """[[source]]
-name = "mirror"
-url = "%(index)s"
-verify_ssl = false
-
-[packages]
+PIPFILE = """[packages]
 plugin = "%(plugin)s"  # Ours.
 other = "%(other)s"
 
@@ -55,7 +54,7 @@ MANAGERS = {
         "pdm.lock",
         f"{programs.BIN}/pdm lock --update-reuse",
     ),
-    "pipenv": ("Pipfile", PIPFILE, "Pipfile.lock", f"{programs.BIN}/pipenv lock"),
+    "pipenv": ("Pipfile", PIPFILE, "Pipfile.lock", f"{programs.BIN}/pipenv lock --pypi-mirror $PDM_PYPI_URL"),
 }
 EXACT, OPEN = {"plugin": "==1.0.0", "other": "==1.0.0"}, {"plugin": ">=1", "other": ">=1"}
 BEFORE = {"acme": "1.1.0", "plugin": "1.0.0", "other": "1.0.0", "eager": "1.0.0"}
@@ -65,7 +64,7 @@ def made_by(rig, manager, line, files, output):
     """What the manager itself writes for these files."""
     rig.prepare({".python-version": "3.11\n"} | files)
     job, index = Job(rig.space(), rig.setup), rig.site.registries.default("python")
-    env = {"VIRTUAL_ENV": VENV, "UV_DEFAULT_INDEX": index, "PDM_PYPI_URL": index, "PIP_INDEX_URL": index}
+    env = {"VIRTUAL_ENV": VENV, "UV_DEFAULT_INDEX": index, "PDM_PYPI_URL": index}
     program = Tools() if manager == "uv" else programs.program(job, manager, [""], rig.setup.runtime).tools
     job.run(f"{job.venv()} && {line}", "lock", line, program | Tools(env, (f"{VENV}/bin",)))
     return job.text(output)
@@ -96,6 +95,7 @@ def test_a_transitive_target_is_locked_exactly_and_its_parent_moves_least(rig, m
     pins = rig.bump({"acme": "2.0.0"})
 
     assert pins.notes == ("plugin moves from 1.0.0 to 1.1.0, which the upgrade needs.",)
+    assert manager != "pipenv" or "127.0.0.1" not in rig.files[lockfile]
     assert rig.files[name] == files[name].replace('plugin = "==1.0.0"', 'plugin = "==1.1.0"')
     changes = changed_lines(files[lockfile], rig.files[lockfile])
     assert len(changes) <= 16 and all(line.endswith("\r\n") for line in changes)
@@ -103,8 +103,9 @@ def test_a_transitive_target_is_locked_exactly_and_its_parent_moves_least(rig, m
     assert rig.install() == BEFORE | {"acme": "2.0.0", "plugin": "1.1.0", "fresh": "1.1.0"}
 
     rig.files[name] = rig.files[name].replace("eager", "synth-1")
-    with pytest.raises(InstallError):
+    with pytest.raises(InstallError) as stale:
         rig.install()
+    assert installer.alternative(rig.last, rig.setup, stale.value.output, datetime.now(UTC)).stale
 
 
 @pytest.mark.parametrize("manager", MANAGERS)
@@ -145,6 +146,20 @@ def test_a_cap_that_no_release_of_the_parent_lifts_is_overridden(rig, manager):
     assert note.startswith("An override in pyproject.toml forces acme 2.0.0 on stuck")
     assert rig.files[name].startswith(files[name])
     assert rig.install()["acme"] == "2.0.0"
+
+
+@pytest.mark.parametrize("manager", ["uv", "pipenv"])
+def test_a_stale_lockfile_is_refreshed_for_the_baseline_and_committed_with_the_upgrade(rig, manager):
+    name = MANAGERS[manager][0]
+    files = locked_project(rig, manager)
+    files[name] = re.sub(r"(eager\W+)1\.0\.0", r"\g<1>2.0.0", files[name])
+    rig.setup = replace(rig.prepare(files), stale=True)
+    rig.pins = installer.resolve(rig.space(), rig.setup, {})
+    refreshed = BEFORE | {"eager": "2.0.0", "fresh": "1.1.0"}
+    assert rig.install() == refreshed
+    [note] = rig.bump({"other": "1.1.0"}).notes
+    assert "behind its manifest" in note and "lockfile" not in rig.pins.files
+    assert rig.install() == refreshed | {"other": "1.1.0"}
 
 
 def test_from_cannot_move_a_locked_package(rig):
