@@ -162,10 +162,15 @@ class RegistryForm(StoredForm[Registry]):
 
     class Meta:
         model = Registry
-        fields = ["ecosystem", "url", "username", "token", "private_names"]
-        labels = {"username": "User name", "token": "Token or password"}
+        fields = ["ecosystem", "url", "username", "token", "mirror", "private_names"]
+        labels = {
+            "username": "User name",
+            "token": "Token or password",
+            "mirror": "It serves public packages too",
+        }
         help_texts = {
             "username": "Leave empty where a token is enough.",
+            "mirror": "Its packages are then checked for advisories, except the private names below.",
             "private_names": "Packages that must only ever come from here. One pattern a line.",
         }
         widgets = {"token": secret_input(), "private_names": code_area(3, "acme-*")}

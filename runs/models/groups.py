@@ -156,6 +156,12 @@ class PullRequest(models.Model):
     def __str__(self) -> str:
         return f"{self.repository}#{self.number}"
 
+    def save_with(self, **fields: object) -> None:
+        """Writes these fields alone, since several jobs keep different parts of the row."""
+        for name, value in fields.items():
+            setattr(self, name, value)
+        self.save(update_fields=list(fields))
+
 
 class Lookout(models.Model):
     """How a repository's forge is being watched, and what the last poll saw."""

@@ -66,6 +66,7 @@ class Registry(models.Model):
     username = models.CharField(max_length=200, blank=True)
     token = SecretField(blank=True)  # The password, where there is a user name.
     private_names = models.TextField(blank=True)  # One pattern a line.
+    mirror = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return self.url

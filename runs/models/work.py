@@ -20,6 +20,8 @@ class Run(models.Model):
         REFRESH = "refresh"  # Carries a result over to a base that has moved.
         SWEEP = "sweep"
         FIRST_PASS = "first_pass"  # Scan and baseline only.
+        EVALUATION = "evaluation"
+        REPLAY = "replay"  # One attempt of an evaluation at a past upgrade.
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -117,6 +119,8 @@ class Job(models.Model):
     lease_until = models.DateTimeField(null=True, blank=True)
     attempts = models.PositiveIntegerField(default=0)
     again = models.BooleanField(default=False)  # Asked for once more while it ran.
+    problem = models.TextField(blank=True)  # Why the last attempt was put off.
+    limited = models.BooleanField(default=False)  # That was a forge's rate limit.
 
     def __str__(self) -> str:
         return self.key

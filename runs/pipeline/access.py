@@ -34,7 +34,12 @@ def model_access() -> ModelAccess | None:
 def known_registries() -> registries.Registries:
     listed = [
         registries.Registry(
-            one.url, one.ecosystem, one.username, token=one.token, private=tuple(one.private_names.split())
+            one.url,
+            one.ecosystem,
+            one.username,
+            token=one.token,
+            private=tuple(one.private_names.split()),
+            mirror=one.mirror,
         )
         for one in Registry.objects.all()
     ]

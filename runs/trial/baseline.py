@@ -85,7 +85,12 @@ def _search(bench: Bench, project: Project, pending: Pending) -> Baseline:
     setup: Setup | None = tools.setup(space, project, plan, bench.needs)
     tried: list[Baseline] = []
     errors: list[InstallError] = []
+    told: set[str] = set()
     while setup and len(tried) + len(errors) < MOST_SETUPS:
+        for reason in (*plan.reasons, *setup.reasons):
+            if reason not in told:
+                told.add(reason)
+                bench.journal.note(reason)
         try:
             laid = _lay(bench, space, setup)
             if not pending.first.done():
@@ -107,8 +112,6 @@ def _search(bench: Bench, project: Project, pending: Pending) -> Baseline:
 
 
 def _lay(bench: Bench, space: Workspace, setup: Setup) -> Ground:
-    for reason in (*setup.plan.reasons, *setup.reasons):
-        bench.journal.note(reason)
     held = {name: bench.held.get(name, "") for name in _wanted(bench, setup.project)}
     pins = installer(setup.project.ecosystem).resolve(space, setup, held)
     return Ground(setup, pins, space, build(space, setup, pins))
