@@ -50,7 +50,7 @@ class Wish:
 
 def upgrade(repository: Repository, wish: Wish, pull_request: bool, listener: Listener) -> Run:
     """Raises UserError where it refuses before starting."""
-    with _survey(repository, listener) as bench:
+    with survey(repository, listener) as bench:
         base = bench.source.base
         preflight.check_all([preflight.sandbox_starts, partial(_may_start, repository, base, pull_request)])
         update = _wanted(bench, repository, wish)
@@ -61,7 +61,7 @@ def upgrade(repository: Repository, wish: Wish, pull_request: bool, listener: Li
             claimed = jobs.claim_here("run", run.pk, repository)
         families = [tuple(update if one.name == update.name else one for one in records.updates_of(group))]
         with (
-            _holding(claimed) as lease,
+            holding(claimed) as lease,
             running(run, lease, listener) as log,
             benches.open_bench(repository, bench.source, log) as logged,
         ):
@@ -71,7 +71,7 @@ def upgrade(repository: Repository, wish: Wish, pull_request: bool, listener: Li
 
 def triage(repository: Repository, pull_request: bool, listener: Listener) -> Run:
     _may_start(repository, forges.fetch_base(repository), pull_request)
-    with _holding(jobs.claim_here("sweep", repository.pk, repository)) as lease:
+    with holding(jobs.claim_here("sweep", repository.pk, repository)) as lease:
         interrupted = repository.runs.filter(kind=Run.Kind.SWEEP, state__in=Run.ACTIVE).first()
         run = interrupted or Run.objects.create(repository=repository, kind=Run.Kind.SWEEP)
         sweeps.sweep(run, lease, 0, listener)
@@ -79,7 +79,7 @@ def triage(repository: Repository, pull_request: bool, listener: Listener) -> Ru
 
 
 def impact(repository: Repository, wish: Wish, tests: bool, listener: Listener) -> Sequence[Impact]:
-    with _survey(repository, listener) as bench:
+    with survey(repository, listener) as bench:
         update = _wanted(bench, repository, wish)
         bench = trials.aimed_at(replace(bench, held={update.name: wish.old or ""}), [update])
         if not tests:
@@ -100,7 +100,7 @@ def blind_spots(sweep: Run) -> list[str]:
 
 
 @contextmanager
-def _survey(repository: Repository, listener: Listener) -> Iterator[Bench]:
+def survey(repository: Repository, listener: Listener) -> Iterator[Bench]:
     """A bench for looking around before there is a run."""
     relay = Relay(listener)
     with (
@@ -187,7 +187,7 @@ def _reclaimed(group: Group) -> Group:
 
 
 @contextmanager
-def _holding(lease: Lease | None) -> Iterator[Lease]:
+def holding(lease: Lease | None) -> Iterator[Lease]:
     """Ctrl-C cancels the run as the button would, so that every sandbox is stopped and removed."""
     if not lease:
         raise UserError(
