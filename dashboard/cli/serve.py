@@ -2,13 +2,12 @@
 
 import argparse
 import os
-import signal
 import socket
 import sys
-from contextlib import suppress
+from functools import partial
 
 from dashboard.cli.database import open_database
-from dashboard.cli.processes import Children, celery
+from dashboard.cli.processes import QUICK_SLOTS, children, slots
 from dashboard.cli.terminal import say
 from runs.errors import UserError
 
@@ -17,35 +16,44 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, default=8000)
     parser.add_argument("--host", default="127.0.0.1", help="the address to bind (default: loopback only)")
     parser.add_argument(
-        "--workers", type=int, default=2, help="runs and sweeps at once; 0 for the web server alone"
+        "--workers", type=slots, default=2, help="runs and sweeps at once; 0 for the web server alone"
     )
 
 
 def run(args: argparse.Namespace) -> int:
     listening = _bind(args.host, args.port)
-    url = os.environ.setdefault("GREENBUMP_URL", f"http://127.0.0.1:{listening.getsockname()[1]}")
+    if not os.environ.get("GREENBUMP_URL"):
+        os.environ["GREENBUMP_URL"] = f"http://127.0.0.1:{listening.getsockname()[1]}"
     open_database("web")
     import uvicorn
+    from django.core.management import call_command
+
+    from runs.pipeline.upkeep import clock, presence
+
+    with children({"slow": args.workers, "quick": QUICK_SLOTS, "scheduler": 0} if args.workers else {}):
+        presence.announce("web")
+        clock.every(clock.HOUR, partial(call_command, "clearsessions", skip_checks=True))
+        _greet()
+        options = uvicorn.Config(
+            "dashboard.asgi:application",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=1,
+        )
+        uvicorn.Server(options).run([listening])
+    return 0
+
+
+def _greet() -> None:
+    from django.conf import settings
 
     from dashboard.accounts import first_admin_path
 
-    commands = [celery("slow", args.workers), celery("quick", 2), celery(None)] if args.workers else []
-    with Children(commands):
-        say(("Greenbump is at ", "bold"), url)
-        if path := first_admin_path():
-            say(
-                ("Create the first admin with this link, which works once: ", "bold"),
-                f"{url.rstrip('/')}{path}",
-            )
-        sys.stdout.flush()
-        options = uvicorn.Config(
-            "dashboard.asgi:application", lifespan="off", log_level="warning", timeout_graceful_shutdown=1
-        )
-        with suppress(KeyboardInterrupt):
-            # Uvicorn raises the signal again once it has stopped, and SIGTERM must not skip the children.
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
-            uvicorn.Server(options).run([listening])
-    return 0
+    say(("Greenbump is at ", "bold"), settings.PUBLIC_URL)
+    if path := first_admin_path():
+        say(("Create the first admin with this link, which works once: ", "bold"), settings.PUBLIC_URL + path)
+    sys.stdout.flush()
 
 
 def _bind(host: str, port: int) -> socket.socket:

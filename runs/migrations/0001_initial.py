@@ -703,6 +703,7 @@ class Migration(migrations.Migration):
                 ("subject", models.BigIntegerField()),
                 ("queue", models.CharField(max_length=10)),
                 ("not_before", models.DateTimeField(default=django.utils.timezone.now)),
+                ("turn_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("worker", models.CharField(blank=True, max_length=200)),
                 ("lease_until", models.DateTimeField(blank=True, null=True)),
                 ("attempts", models.PositiveIntegerField(default=0)),

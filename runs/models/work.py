@@ -115,6 +115,7 @@ class Job(models.Model):
     repository = models.ForeignKey(Repository, models.CASCADE, null=True, related_name="jobs")
     queue = models.CharField(max_length=10)
     not_before = models.DateTimeField(default=timezone.now)
+    turn_at = models.DateTimeField(default=timezone.now)  # When its repository last joined the line.
     worker = models.CharField(max_length=200, blank=True)
     lease_until = models.DateTimeField(null=True, blank=True)
     attempts = models.PositiveIntegerField(default=0)

@@ -1,7 +1,6 @@
 """Sets up what trials need from what the database holds."""
 
 import os
-import socket
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,10 +16,11 @@ from runs.journal import Journal
 from runs.models import Baseline, Installation, Repository
 from runs.pipeline import access, forges
 from runs.pipeline.log import Relay, RunLog
+from runs.pipeline.upkeep.disk import work_folder
 from runs.redact import Redactor
 from runs.trial.baseline import wait_for_baselines
 from runs.trial.bench import Bench
-from runs.trial.source import Source, scratch_folder
+from runs.trial.source import Source
 from runs.workspace import Site
 from sandbox.choose import open_sandbox
 from sandbox.values import Limits, Sandbox
@@ -78,10 +78,9 @@ def _sandbox(folder: Path, name: str | None, _engine: str | None) -> Sandbox:
 
 @contextmanager
 def open_source(repository: Repository, base: str, journal: Journal | None = None) -> Iterator[Source]:
-    mirror = forges.mirror(repository)
-    submodules = fetch_submodules(mirror, forges.origin(repository), base, journal.note) if journal else {}
-    # The name tells which process owns the folder, so that one left by a crash can be removed.
-    with scratch_folder(home() / "work", f"{socket.gethostname()}:{os.getpid()}:") as scratch:
+    with work_folder(forges.folder(repository)) as scratch:
+        mirror, origin = forges.mirror(repository), forges.origin(repository)
+        submodules = fetch_submodules(mirror, origin, base, journal.note) if journal else {}
         yield Source(mirror, base, scratch, submodules, Installation.get().policy, repository.policy)
 
 

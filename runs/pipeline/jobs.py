@@ -1,14 +1,18 @@
 """The queue: a row for each piece of work that is owed, claimed with a conditional update and a lease."""
 
+import hashlib
 import logging
 import os
 import socket
 import threading
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cache
+from pathlib import Path
 
 import psutil
 from django.db import DatabaseError, connection, transaction
@@ -17,10 +21,13 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from runs.errors import Cancelled
+from runs.logs import current_job
 from runs.models import Installation, Job, Repository
 
 LEASE = timedelta(seconds=30)
+QUEUES = ("quick", "slow")
 SLOW = ("run", "sweep")  # These have a queue of their own, so that a scan or an approval never waits.
+ANY = Q()
 logger = logging.getLogger(__name__)
 
 
@@ -48,9 +55,13 @@ class Lease:
         done = threading.Event()
         beating = threading.Thread(target=self._beat, args=(done,), daemon=True)
         beating.start()
+        before, started = current_job.set(self.job.key), time.monotonic()
+        logger.info("Started attempt %d.", self.job.attempts)
         try:
             yield
         finally:
+            logger.info("Ended after %.1f s.", time.monotonic() - started)
+            current_job.reset(before)
             done.set()
             beating.join()
 
@@ -58,8 +69,9 @@ class Lease:
         if not self.held.filter(again=False).delete()[0]:
             self.release(timezone.now())
 
-    def release(self, when: datetime, attempts: int = 0) -> None:
-        self.held.update(worker="", lease_until=None, again=False, not_before=when, attempts=attempts)
+    def release(self, when: datetime, attempts: int = 0, problem: str = "", limited: bool = False) -> None:
+        why = {"attempts": attempts, "problem": problem, "limited": limited}
+        self.held.update(worker="", lease_until=None, again=False, not_before=when, **why)
 
     def _beat(self, done: threading.Event) -> None:
         while not done.wait(LEASE.total_seconds() / 6):
@@ -76,10 +88,11 @@ def enqueue(kind: str, subject: int, repository: Repository | None, when: dateti
     """Safe to call twice. A job that is running will run once more, since it may have looked already."""
     when, fields = when or timezone.now(), _fields(kind, subject, repository)
     with transaction.atomic():
-        waiting = Job.objects.filter(key=f"{kind}:{subject}")
-        if not waiting.exclude(worker="").update(again=True):
-            Job.objects.get_or_create(key=f"{kind}:{subject}", defaults=fields | {"not_before": when})
-            waiting.filter(not_before__gt=when).update(not_before=when)
+        # This locks a waiting job too, or a worker might finish it before the caller's changes can be seen.
+        job, _ = Job.objects.update_or_create(
+            key=f"{kind}:{subject}", defaults={"again": True}, create_defaults=fields | {"not_before": when}
+        )
+        Job.objects.filter(pk=job.pk, limited=False, not_before__gt=when).update(not_before=when)
     transaction.on_commit(lambda: nudge(str(fields["queue"])))
 
 
@@ -98,13 +111,20 @@ def due() -> QuerySet[Job]:
     return jobs.filter(kind__in=("scan", "report")) if Installation.get().paused else jobs
 
 
-def claim(queue: str) -> Lease | None:
-    """A person's run comes before a sweep, and a repository with nothing running before a busy one."""
-    running = Job.objects.filter(repository=OuterRef("repository"), lease_until__gte=timezone.now())
-    busy = Coalesce(Subquery(running.values("repository").annotate(n=Count("pk")).values("n")), 0)
-    in_turn = due().filter(queue=queue).annotate(busy=busy, routine=Q(kind__in=("sweep", "poll")))
-    candidates = in_turn.order_by("busy", "routine", "not_before", "pk")[:10]
-    return next(filter(None, map(_take, candidates)), None)
+def running() -> QuerySet[Job]:
+    return Job.objects.filter(lease_until__gte=timezone.now())
+
+
+def claim(queue: str, only: Q = ANY) -> Lease | None:
+    """Repositories take turns, the least busy first. Among those, a person's run comes before a sweep."""
+    beside = running().filter(repository=OuterRef("repository"), queue=queue)
+    busy = Coalesce(Subquery(beside.values("repository").annotate(n=Count("pk")).values("n")), 0)
+    in_turn = due().filter(only, queue=queue).annotate(busy=busy, routine=Q(kind__in=("sweep", "poll")))
+    while job := in_turn.order_by("busy", "routine", "turn_at", "pk").first():
+        if lease := _take(job):
+            _send_to_the_back(job)
+            return lease
+    return None
 
 
 def claim_here(kind: str, subject: int, repository: Repository) -> Lease | None:
@@ -119,8 +139,23 @@ def claim_here(kind: str, subject: int, repository: Repository) -> Lease | None:
 
 def is_alive(worker: str) -> bool:
     """A worker on another host counts as alive until its lease runs out."""
-    host, pid, _ = worker.rsplit(":", 2)
-    return host != socket.gethostname() or psutil.pid_exists(int(pid))
+    host, pid = worker.split(":")[:2]
+    return host != this_host() or psutil.pid_exists(int(pid))
+
+
+def this_process() -> str:
+    return f"{this_host()}:{os.getpid()}"
+
+
+@cache
+def this_host() -> str:
+    """Containers and cloned machines may share a name, and a process id means nothing from one to another."""
+    marks = ""
+    with suppress(OSError):  # Only Linux has these.
+        marks = (
+            f"{Path('/proc/sys/kernel/random/boot_id').read_text()} {Path('/proc/self/ns/pid').readlink()}"
+        )
+    return f"{socket.gethostname()}-{hashlib.sha256(marks.encode()).hexdigest()[:8]}"
 
 
 def _fields(kind: str, subject: int, repository: Repository | None) -> dict[str, object]:
@@ -132,9 +167,19 @@ def _fields(kind: str, subject: int, repository: Repository | None) -> dict[str,
     }
 
 
+@transaction.atomic
+def _send_to_the_back(job: Job) -> None:
+    """Waiting for a row that another transaction holds could deadlock, and would gain little."""
+    same = Job.objects.filter(repository=job.repository_id, queue=job.queue, worker="")
+    Job.objects.filter(pk__in=same.select_for_update(skip_locked=True)).update(turn_at=timezone.now())
+
+
 def _take(job: Job) -> Lease | None:
-    worker = f"{socket.gethostname()}:{os.getpid()}:{uuid.uuid4().hex[:12]}"
-    unchanged = Job.objects.filter(pk=job.pk, worker=job.worker, lease_until=job.lease_until)
+    worker = f"{this_process()}:{uuid.uuid4().hex[:12]}"
+    # Someone may have taken it, failed and put it off since we looked.
+    unchanged = Job.objects.filter(
+        pk=job.pk, worker=job.worker, lease_until=job.lease_until, not_before=job.not_before
+    )
     if not unchanged.update(
         worker=worker, lease_until=timezone.now() + LEASE, attempts=F("attempts") + 1, again=False
     ):

@@ -4,18 +4,20 @@ from contextlib import suppress
 from datetime import timedelta
 
 from django.db import close_old_connections, transaction
-from django.db.models import Count, Q
+from django.db.models import Q
 from django.utils import timezone
 
 from runs.errors import UserError
-from runs.models import Group, Hold, Installation, Job, Repository
-from runs.pipeline import decisions, jobs, notify, repositories
+from runs.models import AuditEntry, Delivery, Group, Hold, Installation, Job, Repository
+from runs.pipeline import decisions, jobs, notify, publish, repositories
 from runs.pipeline.policies import policy_of
+from runs.pipeline.pulls import polling
 from runs.triage.schedule import next_sweep
 
 RESCAN = timedelta(hours=6)  # How soon a new advisory is noticed.
+REDELIVERY = timedelta(days=1)  # A webhook that comes again later costs one more look.
+LOWERED = timedelta(days=1)  # How long hasty approvals keep the cap on open pull requests down.
 NEVER = timedelta(days=3650)
-MOST_NUDGES = 8
 
 
 def tick() -> None:
@@ -24,11 +26,10 @@ def tick() -> None:
         _start_sweeps()
         _rescan()
         _wake_snoozes()
+        polling.enqueue_due()
+    _lift_review_caps()
+    Delivery.objects.filter(at__lt=timezone.now() - REDELIVERY).delete()
     notify.enqueue_if_due()
-    # This is what picks up a lost message, a retry, and the job of a worker that died.
-    for row in jobs.due().values("queue").annotate(waiting=Count("pk")):
-        for _ in range(min(row["waiting"], MOST_NUDGES)):
-            jobs.nudge(row["queue"])
 
 
 def _start_sweeps() -> None:
@@ -48,6 +49,16 @@ def _rescan() -> None:
     asked = Job.objects.filter(kind="scan").values("subject")
     for repository in Repository.objects.filter(stale, scheduled=True).exclude(pk__in=asked)[:5]:
         jobs.enqueue("scan", repository.pk, repository)
+
+
+def _lift_review_caps() -> None:
+    recent = AuditEntry.objects.filter(action="lowered the cap", at__gt=timezone.now() - LOWERED)
+    for repository in Repository.objects.exclude(review_cap=None).exclude(name__in=recent.values("subject")):
+        if Repository.objects.filter(pk=repository.pk).exclude(review_cap=None).update(review_cap=None):
+            repository.review_cap = None
+            AuditEntry.record(None, "lifted the cap", repository)
+            with suppress(UserError):
+                publish.release(repository)
 
 
 @transaction.atomic

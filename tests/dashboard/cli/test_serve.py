@@ -1,0 +1,44 @@
+import os
+import signal
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests.support.gitea import eventually
+from tests.support.server import serving
+
+
+def family(server):
+    """The workers and the scheduler by role, once all have started."""
+
+    def started():
+        found = {}
+        for child in psutil.Process(server.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                if "dashboard.worker" in (words := child.cmdline()):
+                    found[words[-2]] = child
+        return set(found) == {"slow", "quick", "scheduler"} and found
+
+    return eventually(started)
+
+
+def is_running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda one: one.name)
+def test_one_signal_stops_every_process(number):
+    with serving() as server:
+        everyone = [psutil.Process(server.pid), *family(server).values()]
+        os.kill(server.pid, number)
+        eventually(lambda: not any(map(is_running, everyone)))
+        assert "Traceback" not in server.output()
+
+
+def test_a_worker_that_dies_is_started_again():
+    with serving() as server:
+        (dead := family(server)["slow"]).kill()
+        eventually(lambda: family(server)["slow"].pid != dead.pid)
+        assert "The slow process ended with -9" in server.output()
