@@ -11,7 +11,6 @@ from runs.wording import count
 
 VERDICTS = {"verified": "✅ **Verified.**", "unverified": "⚠️ **Not verified.**", "failed": "❌ **Failed.**"}
 STATUSES = {"passed": "✅", "failed": "❌", "unproven": "⚠️", "skipped": "n/a"}
-MOST_ROWS = 20
 
 
 def describe(outcome: Outcome, url: str = "", dollars: float = 0) -> str:
@@ -19,7 +18,7 @@ def describe(outcome: Outcome, url: str = "", dollars: float = 0) -> str:
     parts = [
         f"{VERDICTS[outcome.verdict]} {' '.join(map(inline, found.reasons[:5]))}",
         _updates(outcome),
-        _section("Needs your attention", _bullets(_attention(outcome))),
+        _section("Needs your attention", bullets(_attention(outcome))),
         _section("The repair", "\n\n".join(_repair(outcome))),
         *(_impact(impact, bool(outcome.repaired)) for impact in found.impacts),
         _evidence(found),
@@ -90,10 +89,10 @@ def _impact(impact: Impact, repaired: bool) -> str:
         if note.mentions or note.breaking
     ]
     folded = [
-        details(("Before the repair, " if repaired else "") + impact.summary, _bullets(sites))
+        details(("Before the repair, " if repaired else "") + impact.summary, bullets(sites))
         if sites
         else "",
-        details(f"Release notes of {impact.package} that matter here", _bullets(notes)) if notes else "",
+        details(f"Release notes of {impact.package} that matter here", bullets(notes)) if notes else "",
     ]
     return "\n\n".join(filter(None, folded))
 
@@ -102,7 +101,7 @@ def _evidence(found: Verification) -> str:
     gates = [(STATUSES[gate.status], gate.name, inline(gate.summary)) for gate in found.gates]
     checks = [(code(one.command), _tally(one.before), _tally(one.after)) for one in found.checks]
     tables = [_table(("", "Gate", "Finding"), gates), _table(("Check", "Before", "After"), checks)]
-    return details("Evidence", "\n\n".join(filter(None, [*tables, _bullets(map(inline, found.notes))])))
+    return details("Evidence", "\n\n".join(filter(None, [*tables, bullets(map(inline, found.notes))])))
 
 
 def _footer(outcome: Outcome, url: str, dollars: float) -> str:
@@ -124,10 +123,10 @@ def _section(heading: str, body: str) -> str:
     return f"### {heading}\n\n{body}" if body else ""
 
 
-def _bullets(items: Iterable[str]) -> str:
+def bullets(items: Iterable[str], most: int = 20) -> str:
     rows = list(items)
-    more = [f"and {len(rows) - MOST_ROWS:,} more"] * (len(rows) > MOST_ROWS)
-    return "\n".join(f"- {row}" for row in [*rows[:MOST_ROWS], *more])
+    more = [f"and {len(rows) - most:,} more"] * (len(rows) > most)
+    return "\n".join(f"- {row}" for row in [*rows[:most], *more])
 
 
 def _table(head: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import cast
@@ -114,6 +115,20 @@ def fetch_base(repository: Repository, published: bool = False) -> str:
     except GitError as error:
         remedy = "Check the address and the branch, and connect its forge if it is private."
         raise GitError(f"Could not read {repository.name}: {error}. {remedy}") from None
+
+
+def fetch_branch(repository: Repository, branch: str, commit: str) -> Mirror:
+    """The mirror, once it holds this commit of a branch on the forge."""
+    store = mirror(repository)
+    with suppress(GitError):
+        store.resolve(commit)
+        return store
+    try:
+        store.fetch(upstream(repository), f"refs/heads/{branch}")
+        store.resolve(commit)
+    except GitError as error:
+        raise GitError(f"Could not read {commit[:10]} from {branch}, which may have moved: {error}") from None
+    return store
 
 
 def _origin(repository: Repository) -> str:

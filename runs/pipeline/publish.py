@@ -11,10 +11,11 @@ from runs.forges import values
 from runs.forges.description import describe
 from runs.forges.git import GitError, Remote
 from runs.forges.mirror import LeaseLost
-from runs.models import Group, Hold, PullRequest, Run
+from runs.models import Group, Hold, Job, PullRequest, Repository, Run
 from runs.pipeline import forges, jobs, preflight, records
 from runs.pipeline.jobs import Lease
 from runs.pipeline.policies import policy_of
+from runs.pipeline.pulls import pushing
 from runs.triage import wording
 from runs.triage.values import Update
 from runs.wording import count
@@ -24,7 +25,8 @@ PUSH_ATTEMPTS = 5
 
 def work(lease: Lease) -> None:
     group = Group.objects.filter(pk=lease.job.subject, state=Group.State.APPROVED).first()
-    if not group or group.runs.filter(state__in=Run.ACTIVE).exists():
+    # The run on show may still be tidying up, which is no reason to wait.
+    if not group or group.runs.filter(state__in=Run.ACTIVE).exclude(pk=group.run_id).exists():
         return
     try:
         publish(group)
@@ -34,12 +36,17 @@ def work(lease: Lease) -> None:
             _approved(group).update(problem=f"{error} It will be tried again.")
             raise
         _approved(group).update(state=Group.State.WAITING, problem=str(error))
+        if row := getattr(group, "pull", None):
+            jobs.enqueue("pull", row.pk, group.repository)
 
 
 def publish(group: Group, may_refresh: bool = True) -> None:
     repository, run = group.repository, group.run
     if not run or run.commit != group.approved_commit:
         raise UserError("The commit is no longer the one that was approved. Review it again.")
+    if group.origin == Group.Origin.BOT:
+        pushing.push(group, run)
+        return
     head = forges.fetch_base(repository, published=True)
     forges.mirror(repository).unbundle(bytes(run.evidence.bundle))
     remote = forges.upstream(repository)
@@ -83,13 +90,27 @@ def withdraw(group: Group, reason: str) -> None:
     if row and repository.forge and row.state == PullRequest.State.OPEN:
         forge = forges.client(repository.forge)
         pull = forge.pull(repository.full_name, row.number)
-        if pull.state != "open" or pull.head_commit != row.pushed:
+        if pull.state != "open" or pull.head_commit != (row.pushed or row.adopted):
             return
         forge.put_comment(repository.full_name, row.number, reason)
         Group.objects.filter(pk=group.pk).update(state=Group.State.SUPERSEDED)
         forge.close_pull(repository.full_name, row.number)
-        PullRequest.objects.filter(pk=row.pk).update(state=PullRequest.State.CLOSED, ended_at=timezone.now())
+        row.save_with(state=PullRequest.State.CLOSED, ended_at=timezone.now(), status=reason, conflict=False)
     Group.objects.filter(pk=group.pk).update(state=Group.State.SUPERSEDED, reasons=[reason, *group.reasons])
+
+
+def release(repository: Repository) -> None:
+    """Lets approved groups go on, most urgent first, as far as the cap has room for them."""
+    asked = Job.objects.filter(kind="publish").values("subject")
+    waiting = repository.groups.filter(state=Group.State.APPROVED).exclude(pk__in=asked)
+    for group in waiting.order_by("-urgency", "approved_at"):
+        if not _must_wait(group):
+            jobs.enqueue("publish", group.pk, repository)
+
+
+def description(group: Group, run: Run) -> str:
+    link = f"{settings.PUBLIC_URL}/groups/{group.pk}/" if settings.PUBLIC_URL else ""
+    return describe(run.evidence.outcome, link, sum(group.runs.values_list("dollars", flat=True)))
 
 
 def _approved(group: Group) -> QuerySet[Group]:
@@ -143,21 +164,28 @@ def _open(group: Group, run: Run, forge: values.Forge, remote: Remote) -> None:
             forge.update_pull(name, pull.number, proposal.title, proposal.body)
     with transaction.atomic():
         PullRequest.objects.filter(group=group).exclude(number=pull.number).update(group=None)
-        fields = {
-            "group": group,
-            "url": pull.url,
-            "title": pull.title,
-            "author": pull.author,
-            "branch": pull.head,
-        }
-        fields |= {
-            "head": pull.head_commit if adopted else run.commit,
-            "pushed": "" if adopted else run.commit,
-        }
-        repository.pulls.update_or_create(number=pull.number, defaults=fields | {"opened_at": pull.opened})
+        _record(group, pull, "" if adopted else run.commit)
         _approved(group).update(state=Group.State.PUBLISHED, problem=" ".join(pull.warnings))
     for old in _replaced(group):
-        withdraw(old, f"Superseded by #{pull.number}.")
+        withdraw(old, f"Superseded by {pull.url}")
+    if group.replaces and group.replaces.state in Group.LIVE:
+        withdraw(group.replaces, f"Greenbump carried the repair to a fresh pull request: {pull.url}")
+
+
+def _record(group: Group, pull: values.Pull, pushed: str) -> None:
+    repository = group.repository
+    fields = {
+        "group": group,
+        "url": pull.url,
+        "title": pull.title,
+        "author": pull.author,
+        "branch": pull.head,
+    }
+    fields |= {"head": pushed or pull.head_commit, "pushed": pushed, "head_at": timezone.now()}
+    fields |= {"checks": PullRequest.Checks.PENDING, "conflict": False, "opened_at": pull.opened}
+    row, _ = repository.pulls.update_or_create(number=pull.number, defaults=fields)
+    if repository.scheduled:  # No worker follows a checkout that only the command line knows.
+        jobs.enqueue("pull", row.pk, repository)
 
 
 def _closed_knowingly(group: Group, pull: values.Pull) -> bool:
@@ -178,8 +206,7 @@ def _refused(group: Group, pull: values.Pull) -> None:
 
 def _proposal(group: Group, run: Run, base: str) -> values.Proposal:
     outcome, policy = run.evidence.outcome, policy_of(group.repository)
-    link = f"{settings.PUBLIC_URL}/groups/{group.pk}/" if settings.PUBLIC_URL else ""
-    body = describe(outcome, link, run.dollars)
+    body = description(group, run)
     title, rules = wording.subject(outcome.updates, policy), policy.pulls
     return values.Proposal(
         group.branch, base, title, body, rules.labels, rules.reviewers, outcome.verdict != "verified"

@@ -4,50 +4,12 @@ import pytest
 
 from runs.home import home
 from runs.models import Group, Hold
-from runs.pipeline import decisions, forges, jobs, policies
+from runs.pipeline import jobs, policies
 from tests.support import acme, parts
 from tests.support.parts import releases
 from tests.support.repos import commit, git
 
 pytestmark = pytest.mark.gitea
-
-
-class Hosted:
-    """The world's repository, pushed to a real Gitea."""
-
-    def __init__(self, world, gitea):
-        self.world, self.user = world, gitea.user("upgrader")
-        self.name = self.user.api("POST", "/user/repos", {"name": "Shop", "private": True})["full_name"]
-        self.url = f"{gitea.url}/{self.name}.git"
-        git(world.repo, "remote", "add", "origin", self.url)
-        self.push("main")
-
-    def push(self, *refs):
-        git(
-            self.world.repo,
-            "-c",
-            f"http.extraHeader=Authorization: token {self.user.token}",
-            "push",
-            "origin",
-            *refs,
-        )
-
-    def connect(self):
-        forges.connect_forge(None, "gitea", self.user.server.url, token=self.user.token)
-        return self.world.add(self.url)
-
-    def pulls(self, state="open"):
-        return self.user.api("GET", f"/repos/{self.name}/pulls?state={state}")
-
-    def approve(self, group):
-        decisions.approve(None, group, group.run.commit)
-        self.world.work()
-        return Group.objects.get(pk=group.pk)
-
-
-@pytest.fixture
-def host(world, gitea):
-    return lambda: Hosted(world, gitea)
 
 
 def test_approving_twice_and_retrying_opens_one_pull_request_with_exactly_that_commit(world, host):

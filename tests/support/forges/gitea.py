@@ -2,13 +2,11 @@
 
 from functools import cached_property
 
-import httpx
-
 from tests.support.forges.front import Front, Response
 from tests.support.gitea import PAGE, eventually
+from tests.support.runner import Runner, workflow
 
 STATES = {"passed": "success", "failed": "failure", "pending": "pending"}
-WORKFLOW = "on: push\njobs:\n  test:\n    runs-on: here\n    steps:\n      - run: pytest\n"
 
 
 class GiteaStage:
@@ -87,20 +85,7 @@ class GiteaStage:
         self.boss.api("PATCH", self.at, {"archived": True})
 
     def failing_job(self, branch, log, storage):
-        """Plays the part of an Actions runner."""
-        token = self.boss.api("POST", f"{self.at}/actions/runners/registration-token")["token"]
-        with httpx.Client(
-            base_url=f"{self.gitea.url}/api/actions/runner.v1.RunnerService", trust_env=False
-        ) as rpc:
-
-            def call(procedure, **message):
-                return rpc.post(procedure, json=message).raise_for_status().json()
-
-            runner = call("Register", name="runner", token=token, labels=["here"])["runner"]
-            rpc.headers.update({"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]})
-            commit = self.boss.commit(self.repo, {".gitea/workflows/ci.yml": WORKFLOW}, branch, "main")
-            task = eventually(lambda: call("FetchTask").get("task"))["id"]
-            rows = [{"time": "2027-01-02T10:00:00Z", "content": line} for line in log.splitlines()]
-            call("UpdateLog", taskId=task, rows=rows, noMore=True)
-            call("UpdateTask", state={"id": task, "result": "RESULT_FAILURE"})
+        runner = Runner(self.boss, self.repo)
+        commit = self.boss.commit(self.repo, workflow("push"), branch, "main")
+        runner.fail(log)
         return commit
