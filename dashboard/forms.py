@@ -57,7 +57,9 @@ class PolicyForm(forms.Form):
         label="Policy, as TOML",
         required=False,
         max_length=MAX_BYTES,
-        widget=code_area(12, 'cooldown_days = 7\n\n[[ignore]]\npackage = "boto*"\nkinds = ["patch"]'),
+        widget=code_area(
+            12, '# For example:\ncooldown_days = 7\n\n[[ignore]]\npackage = "boto*"\nkinds = ["patch"]'
+        ),
     )
 
 

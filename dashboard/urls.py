@@ -15,6 +15,7 @@ from dashboard.views import (
     service,
     settings,
     signin,
+    status,
 )
 
 handler400 = service.bad_request
@@ -74,6 +75,7 @@ settings_urls = [
     path("registries/<int:pk>/remove/", settings.remove_registry, name="remove-registry"),
     path("sign-on/", settings.sign_on, name="sign-on"),
     path("sign-on/<int:pk>/remove/", settings.remove_sign_on, name="remove-sign-on"),
+    path("status/", status.status, name="status"),
     path("audit/", settings.audit, name="audit"),
     path("people/", people.people, name="people"),
     path("people/<int:pk>/", people.person, name="person"),
@@ -129,5 +131,6 @@ urlpatterns = [
     path("welcome/<str:secret>/", signin.first_admin, name="first-admin"),
     path("join/<str:secret>/", signin.join, name="join"),
     path("hooks/<int:pk>/", service.hook, name="hook"),
+    path("metrics", status.metrics, name="metrics"),
     path("healthz", service.health, name="health"),
 ]

@@ -10,6 +10,7 @@ from dashboard.views import runs
 from dashboard.views.common import Request, Result
 from runs.models import Event, Evidence, Group, Run
 from runs.pipeline import decisions, upgrades
+from runs.pipeline.pulls.recreate import recreate as recreate_pull
 
 router = Router(tags=["Groups and runs"])
 GROUPS = Group.objects.select_related("run", "pull").prefetch_related("updates")
@@ -89,7 +90,7 @@ def drop(request: Request, pk: int, body: schemas.Package) -> Run:
 @router.post("/groups/{int:pk}/recreate", response={202: schemas.Run})
 def recreate(request: Request, pk: int) -> Run:
     """Carry the repair of a bot's stale pull request to a fresh one."""
-    return decisions.recreate(request.user, _group(pk))
+    return recreate_pull(request.user, _group(pk))
 
 
 @router.post("/groups/approve", response=list[schemas.Result])

@@ -17,6 +17,7 @@ from dashboard.views import common
 from dashboard.views.common import Request
 from runs.models import Event, Evidence, Group, Hold, Run
 from runs.pipeline import decisions, upgrades
+from runs.pipeline.pulls.recreate import recreate as recreate_pull
 from runs.trial.values import Outcome
 
 INLINE_LINES = 300  # The rest of a diff loads as it comes into view.
@@ -176,4 +177,4 @@ def drop(request: Request, pk: int) -> HttpResponse:
 
 @require_POST
 def recreate(request: Request, pk: int) -> HttpResponse:
-    return redirect("run", decisions.recreate(request.user, _group(pk)).pk)
+    return redirect("run", recreate_pull(request.user, _group(pk)).pk)

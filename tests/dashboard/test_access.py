@@ -1,6 +1,7 @@
 """Every address, as each role and as nobody. An address that is missing from a table here fails."""
 
 import re
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -17,13 +18,14 @@ from tests.support import fleet
 ROLES = ["nobody", "viewer", "outsider", "maintainer", "admin"]  # An outsider maintains another team's code.
 # The lowest role that may, for each method. A method that is not listed must be refused, or only read.
 GET = {
-    "nobody": "health account_login openid_connect_login openid_connect_callback first-admin join",
-    "viewer": """inbox group group-progress runs run earlier stream transcript diff notes log-file transcript-file
-        patch repositories readiness repository repository-groups repository-runs repository-pulls
-        repository-settings packages package advisories advisory insights report settings account tokens
-        api-reference openapi""",
+    "nobody": "health account_login openid_connect_login openid_connect_callback first-admin join metrics",
+    "viewer": """inbox group group-progress runs run earlier stream transcript diff notes log-file
+        transcript-file patch repositories readiness repository repository-groups repository-runs
+        repository-pulls repository-settings packages package advisories advisory insights report settings
+        account tokens api-reference openapi""",
     "outsider": "add",
-    "admin": "pick general model policy forges registries registry sign-on audit people person teams team",
+    "admin": """pick general model policy forges registries registry sign-on status audit people person teams
+        team""",
 }
 POST = {
     "nobody": "account_login first-admin join hook",
@@ -31,15 +33,17 @@ POST = {
     "outsider": "add approve-many snooze-many reject-many retry upgrade-everywhere fix-everywhere",
     "maintainer": """approve reject snooze reconsider upgrade-group request-changes drop recreate cancel
         repository-settings preview import-policy upgrade scan sweep first-pass remove""",
-    "admin": """sample pick general pause resume model policy preview-fleet forges disconnect registries registry
-        remove-registry sign-on remove-sign-on people person withdraw teams team remove-team""",
+    "admin": """sample pick general pause resume model policy preview-fleet forges disconnect registries
+        registry remove-registry sign-on remove-sign-on people person withdraw teams team remove-team""",
 }
 API = {
-    "viewer": "list_repositories get_repository list_dependencies list_groups get_group get_run list_events get_outcome get_patch",
+    "viewer": """list_repositories get_repository list_dependencies list_groups get_group get_run list_events
+        get_outcome get_patch""",
     "outsider": "add_repository upgrade_everywhere fix_everywhere approve_many reject_many snooze_many",
-    "maintainer": """configure remove_repository scan first_pass sweep upgrade save_policy extend_policy preview_policy
-        approve reject snooze reconsider upgrade_group request_changes drop recreate cancel""",
-    "admin": "pause save_fleet_policy preview_fleet_policy list_forges connect_forge import_repositories invite",
+    "maintainer": """configure remove_repository scan first_pass sweep upgrade save_policy extend_policy
+        preview_policy approve reject snooze reconsider upgrade_group request_changes drop recreate cancel""",
+    "admin": """pause save_fleet_policy preview_fleet_policy list_forges connect_forge import_repositories
+        invite""",
 }
 FORM = {"commit": "c", "reason": "r", "text": "t", "name": "react", "policy": "", "group": "1:c"}
 BODY = FORM | {"location": "https://git.example.com/a/b", "team": None, "branch": "", "bot_mode": "watch"}
@@ -108,10 +112,10 @@ def trace():
     return AuditEntry.objects.count(), Job.objects.count()
 
 
-def outcome(send):
+def outcome(send, path, data):
     """The answer, and whether anything was done. It is then undone."""
     with transaction.atomic():
-        before, response = trace(), send()
+        before, response = trace(), send(path, data)
         acted = trace() != before
         transaction.set_rollback(True)
     return response, acted
@@ -132,14 +136,15 @@ def test_pages(things, role, method):
         client = Client()
         if user:
             client.force_login(user)
-        response, acted = outcome(lambda: getattr(client, method)(fill_in(route, things), FORM))  # noqa: B023
+        response, acted = outcome(getattr(client, method), fill_in(route, things), FORM)
         to_login = response.get("Location", "").startswith(f"{reverse('account_login')}?next=")
         if name not in table:
             right = not acted and response.status_code < 500
         elif ROLES.index(role) < ROLES.index(table[name]):
             right = not acted and (response.status_code == 403 if user else to_login)
         else:
-            expected = {"first-admin": [404], "hook": [403]}.get(name, [200, 204, 302])
+            special = {"first-admin": [404], "hook": [403], "metrics": [200 if user else 401]}
+            expected = special.get(name, [200, 204, 302])
             right = response.status_code in expected and not to_login
         if not user and "nobody" not in (lowest(GET).get(name), lowest(POST).get(name)):
             right &= to_login
@@ -155,10 +160,8 @@ def test_api(client, things, role):
     headers = {"Authorization": f"Bearer {accounts.create_token(user, 'test') if user else 'gb_unknown'}"}
     for name, method, path, fields in operations():
         body = {field: (BODY | {"kind": "gitea", "url": things.nowhere})[field] for field in fields}
-        send = getattr(client, method)
-        response, acted = outcome(
-            lambda: send(fill_in(path, things), body, content_type="application/json", headers=headers)
-        )  # noqa: B023
+        send = partial(getattr(client, method), content_type="application/json", headers=headers)
+        response, acted = outcome(send, fill_in(path, things), body)
         if ROLES.index(role) < ROLES.index(lowest(API)[name]):
             right = not acted and response.status_code == (403 if user else 401)
         else:

@@ -30,8 +30,8 @@ def test_a_long_log_comes_in_pieces_that_add_up(client, run, per_event):
 def test_search_sees_through_colours_and_names_the_step(client, run):
     html = client.get(f"/runs/{run.pk}/", {"q": "PASSED in"}).context["piece"].html
     assert (
-        html
-        == '<div class="log-step">Baseline</div><div class="log-output">412 <mark>passed in</mark> 11.2s</div>'
+        html == '<div class="log-step">Baseline</div>'
+        '<div class="log-output">412 <mark>passed in</mark> 11.2s</div>'
     )
 
 
