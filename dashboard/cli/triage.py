@@ -19,6 +19,7 @@ def run(args: argparse.Namespace) -> int:
     open_database()
     from runs.models import Group, Run
     from runs.pipeline import inline, repositories
+    from runs.pipeline.pulls.summary import post
 
     repository = repositories.local_repository(args.path)
     with progress(args.verbose) as listener:
@@ -34,12 +35,19 @@ def run(args: argparse.Namespace) -> int:
         if (group.decision, group.verdict) == ("accepted", "verified") and group.run and group.run.commit:
             inline.open_pull(group)
     rows = [summary(group, inline.leave_branch(group)) for group in groups]
-    warnings = inline.blind_spots(sweep)
+    warnings, unposted = inline.blind_spots(sweep), ""
+    try:
+        if args.pr:
+            post(repository)
+    except UserError as error:
+        unposted = f"The summary was not posted: {error}"
     if args.json:
-        print_json({"groups": rows, "warnings": warnings})
+        print_json({"groups": rows, "warnings": [*warnings, *filter(None, [unposted])]})
     else:
         _show(rows, warnings)
-    return 1 if sweep.error else 0
+        if unposted:
+            say((unposted, "bold red"))
+    return 1 if sweep.error or unposted else 0
 
 
 def _show(rows: list[dict[str, Any]], warnings: list[str]) -> None:

@@ -39,16 +39,22 @@ class Answer:
 
 class Api:
     def __init__(
-        self, url: str, authorization: Callable[[str], str], page_size: Query, headers: Mapping[str, str]
+        self,
+        url: str,
+        authorization: Callable[[str], str],
+        page_size: Query,
+        headers: Mapping[str, str],
+        quota: Callable[[str], str] = lambda _: "",
     ) -> None:
-        """`authorization` gives that header for an address."""
+        """For an address, `authorization` gives that header, and `quota` whose rate limit applies."""
         self._url, self._authorization, self._page_size = url, authorization, page_size
         self._host = httpx.URL(url).netloc.decode()
         self._client = httpx.Client(headers={"User-Agent": "greenbump", **headers}, timeout=30)
         self._cache: OrderedDict[str, Answer] = OrderedDict()
         self._cached_bytes = 0
         self._lock = threading.Lock()
-        self._limited_until = datetime.now(UTC)
+        self._quota = quota
+        self._limited_until: dict[str, datetime] = {}
 
     def close(self) -> None:
         self._client.close()
@@ -91,8 +97,8 @@ class Api:
         tail: bool = False,
     ) -> Answer:
         """One request to a full address on this forge. A 304 comes back with an empty body."""
-        if datetime.now(UTC) < self._limited_until:
-            raise self._limited()
+        if (until := self._limited_until.get(self._quota(str(url)))) and datetime.now(UTC) < until:
+            raise self._limited(until)
         headers = {"Authorization": headers.get("Authorization") or self._authorization(str(url)), **headers}
         request = self._client.build_request(method, url, json=body, headers=headers)
         try:
@@ -186,15 +192,14 @@ class Api:
         )
         spent = "retry-after" in response.headers or response.headers.get("x-ratelimit-remaining") == "0"
         if status == 429 or (status == 403 and (spent or "rate limit" in said.lower())):
-            self._limited_until = _wake_time(response.headers)
-            return self._limited()
+            until = self._limited_until[self._quota(str(request.url))] = _wake_time(response.headers)
+            return self._limited(until)
         if status >= 500 or status == 408:
             return Unavailable(f"{self._host} is failing ({status} {said}). Retry later.")
         what = f"{self._host} refused {request.method} {request.url.path} ({status} {said})."
         return Refused(f"{what} {REMEDIES.get(status, 'Put that right, then retry.')}", status)
 
-    def _limited(self) -> RateLimited:
-        until = self._limited_until
+    def _limited(self, until: datetime) -> RateLimited:
         return RateLimited(f"{self._host} is limiting our requests. Retry after {until:%H:%M:%S} UTC.", until)
 
 

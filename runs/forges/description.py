@@ -1,26 +1,35 @@
 """A pull request's description: what a reviewer needs first, then the evidence."""
 
 from collections.abc import Iterable, Iterator
+from urllib.parse import quote
 
-from runs.forges.markdown import code, details, inline, link, prose
-from runs.impact.values import Impact
+from runs.ecosystems.catalog import ECOSYSTEMS
+from runs.forges.markdown import block, code, details, inline, link, prose
+from runs.impact.values import Affected, Impact, Note
 from runs.trial.values import Outcome
 from runs.verify.api import place
+from runs.verify.facts import tail
 from runs.verify.values import Tally, Verification
-from runs.wording import count
+from runs.wording import count, listed
 
 VERDICTS = {"verified": "✅ **Verified.**", "unverified": "⚠️ **Not verified.**", "failed": "❌ **Failed.**"}
 STATUSES = {"passed": "✅", "failed": "❌", "unproven": "⚠️", "skipped": "n/a"}
+UNPUSHED = "🔧 **A repair is ready, but has not been pushed.** With it, the verdict would be {}."
+OPEN_IMPACTS = 3  # With more packages than this, the section is folded.
 
 
-def describe(outcome: Outcome, url: str = "", dollars: float = 0) -> str:
+def describe(outcome: Outcome, url: str = "", dollars: float = 0, pushed: bool = True) -> str:
+    """No tick is shown for a commit that the pull request does not hold."""
     found = outcome.verification
+    headline = VERDICTS[outcome.verdict] if pushed else UNPUSHED.format(outcome.verdict)
     parts = [
-        f"{VERDICTS[outcome.verdict]} {' '.join(map(inline, found.reasons[:5]))}",
+        f"{headline} {' '.join(map(inline, found.reasons[:5]))}",
         _updates(outcome),
+        _section("Advisories", bullets(_advisories(outcome))),
         _section("Needs your attention", bullets(_attention(outcome))),
+        _section("What breaks", "\n\n".join(_failures(found))),
         _section("The repair", "\n\n".join(_repair(outcome))),
-        *(_impact(impact, bool(outcome.repaired)) for impact in found.impacts),
+        _impacts(outcome),
         _evidence(found),
         _footer(outcome, url, dollars),
     ]
@@ -28,29 +37,49 @@ def describe(outcome: Outcome, url: str = "", dollars: float = 0) -> str:
 
 
 def _updates(outcome: Outcome) -> str:
-    old = {moved.name: moved.old for moved in outcome.verification.moved}
+    moved, updates = outcome.verification.moved, outcome.updates
+    old, names = {one.name: one.old for one in moved}, {one.name for one in updates}
     rows = [
         (
             code(one.name),
             inline(one.current or old.get(one.name, "")),
             inline(one.target),
-            one.kind,
-            inline(", ".join(fix.id for fix in one.fixes)),
+            ", ".join([one.kind, one.scope, *["transitive"] * (not one.direct)]),
+            ", ".join(map(code, one.projects)),
         )
-        for one in outcome.updates
+        for one in updates
+        if one.ecosystem in ECOSYSTEMS
     ]
-    names = {one.name for one in outcome.updates}
+    width = 4 if all(one.projects == (".",) for one in updates) else 5
+    table = _table(("Package", "From", "To", "Kind", "In")[:width], [row[:width] for row in rows])
     along = [
-        (code(one.name), inline(one.old), inline(one.new))
-        for one in outcome.verification.moved
+        (code(one.name), inline(one.old) or "_absent_", inline(one.new) or "_removed_")
+        for one in moved
         if one.name not in names
     ]
-    width = 5 if any(one.fixes for one in outcome.updates) else 4
-    table = _table(("Package", "From", "To", "Kind", "Fixes")[:width], [row[:width] for row in rows])
     more = details(
         f"{count(len(along), 'other package')} moved with it", _table(("Package", "From", "To"), along)
     )
     return f"{table}\n\n{more}" if along else table
+
+
+def _advisories(outcome: Outcome) -> Iterator[str]:
+    for update in outcome.updates:
+        for fix in update.fixes:
+            name = link(fix.id, f"https://osv.dev/vulnerability/{quote(fix.id, safe='')}")
+            severity = f" ({inline(fix.severity)})" if fix.severity else ""
+            yield f"{name}{severity} in {code(update.name)}. {inline(fix.summary[:400])}".strip()
+
+
+def _failures(found: Verification) -> Iterator[str]:
+    for gate in [gate for gate in found.gates if gate.status == "failed" and (gate.details or gate.output)][
+        :5
+    ]:
+        if gate.details:
+            yield bullets((inline(line[:400]) for line in gate.details), most=10)
+        if gate.output.strip():
+            what = code(gate.command) if gate.command else "the output"
+            yield details(f"The end of {what}", block(tail(gate.output, 3000)))
 
 
 def _attention(outcome: Outcome) -> Iterator[str]:
@@ -69,6 +98,8 @@ def _attention(outcome: Outcome) -> Iterator[str]:
 
 
 def _repair(outcome: Outcome) -> Iterator[str]:
+    if outcome.repaired:
+        yield f"It changes {listed(map(code, outcome.repaired), 10)}."
     if outcome.codemods:
         yield f"Codemods: {', '.join(map(code, outcome.codemods))}."
     if report := outcome.report:
@@ -79,22 +110,47 @@ def _repair(outcome: Outcome) -> Iterator[str]:
         yield "_This is the agent's own account. The verdict does not rest on it._"
 
 
+def _impacts(outcome: Outcome) -> str:
+    """Finding nothing is news too, but only beside what could not be examined."""
+    impacts = outcome.verification.impacts
+    body = "\n\n".join(_impact(impact, bool(outcome.repaired)) for impact in impacts)
+    if len(impacts) > OPEN_IMPACTS:
+        noted = sum(bool(one.affected or one.warnings or _notes(one)) for one in impacts)
+        partly = sum(bool(one.gaps) for one in impacts)
+        summary = f"Something to read for {noted} of {len(impacts)} packages"
+        body = details(summary + f", and {partly} not fully examined" * bool(partly), body)
+    return _section("Impact", body)
+
+
 def _impact(impact: Impact, repaired: bool) -> str:
-    sites = [
-        f"{code(place(one.use))}: {code(one.change.symbol)} is {one.change.kind}" for one in impact.affected
-    ]
+    finding = "Before the repair, " * (repaired and bool(impact.affected)) + inline(impact.summary)
+    if not impact.uses:
+        head = f"**{code(impact.package)}** is not imported by this code."
+    else:
+        head = f"**{code(impact.package)}** is used in {count(impact.uses, 'place')}. {finding}"
     notes = [
-        f"{link(note.version, note.url) if note.url else inline(note.version)}: {inline(note.text[:400])}"
-        for note in impact.notes
-        if note.mentions or note.breaking
+        f"Release notes of {link(note.version, note.url)}: {inline(note.text[:400])}"
+        for note in _notes(impact)
     ]
-    folded = [
-        details(("Before the repair, " if repaired else "") + impact.summary, bullets(sites))
-        if sites
-        else "",
-        details(f"Release notes of {impact.package} that matter here", bullets(notes)) if notes else "",
+    lists = [
+        bullets(map(_site, impact.affected), most=10),
+        bullets(notes, most=10),
+        bullets((f"New warning: {inline(text[:400])}" for text in impact.warnings), most=5),
+        bullets((f"Not examined: {inline(gap[:400])}" for gap in impact.gaps), most=5),
     ]
-    return "\n\n".join(filter(None, folded))
+    return f"{head}\n\n" + "\n".join(filter(None, lists))
+
+
+def _notes(impact: Impact) -> list[Note]:
+    return [note for note in impact.notes if note.mentions or note.breaking]
+
+
+def _site(one: Affected) -> str:
+    instead = f" Perhaps {listed(map(code, one.change.replacements))} replaces it."
+    return (
+        f"{code(place(one.use))}: {code(one.change.symbol)} is {one.change.kind}."
+        f"{instead * bool(one.change.replacements)}"
+    )
 
 
 def _evidence(found: Verification) -> str:
@@ -107,10 +163,12 @@ def _evidence(found: Verification) -> str:
 def _footer(outcome: Outcome, url: str, dollars: float) -> str:
     cost = f" The repair cost ${dollars:.2f}." if dollars else ""
     where = f" {link('See the whole run', url)}." if url else ""
-    return (
-        f"Greenbump checked {(outcome.commit or outcome.base)[:10]} on a fresh checkout, "
-        f"in a sandbox.{cost}{where}"
-    )
+    return f"{checked(outcome.commit or outcome.base)} on a fresh checkout, in a sandbox.{cost}{where}"
+
+
+def checked(commit: str) -> str:
+    """By these words a job with no database knows which commit of a pull request was ours."""
+    return f"Greenbump checked {commit[:10]}"
 
 
 def _tally(tally: Tally) -> str:

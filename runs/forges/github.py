@@ -39,7 +39,7 @@ def api_url(url: str) -> str:
 
 class GitHub(Hub):
     def __init__(self, url: str, credentials: Credentials) -> None:
-        super().__init__(url, Api(api_url(url), self._authorization, PAGE, HEADERS))
+        super().__init__(url, Api(api_url(url), self._authorization, PAGE, HEADERS, self._installation))
         self._secret = credentials.token
         self._app = None if credentials.token else App(api_url(url), credentials, HEADERS)
 
@@ -80,8 +80,12 @@ class GitHub(Hub):
             return [raw.value() for page in pages for raw in page.repositories]
 
     def _authorization(self, url: str) -> str:
+        return f"Bearer {self._token(self._installation(url))}"
+
+    def _installation(self, url: str) -> str:
+        """The account that an address belongs to. An App has a token and a rate limit for each."""
         owner = re.match(r"/repos/([^/]+)", url.removeprefix(api_url(self.url)))
-        return f"Bearer {self._token(owner[1] if owner else '')}"
+        return owner[1].lower() if owner and self._app else ""
 
     def _token(self, repo: str) -> str:
         return self._app.token(repo.partition("/")[0]) if self._app else self._secret

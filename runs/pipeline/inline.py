@@ -56,7 +56,7 @@ def upgrade(repository: Repository, wish: Wish, pull_request: bool, listener: Li
         update = _wanted(bench, repository, wish)
         preflight.branch_is_free(repository, branch_name([update]), Remote(repository.location))
         with transaction.atomic():
-            group = _reclaimed(upgrades.group_for(repository, update))
+            group = _reclaimed(upgrades.group_for(repository, update, bots=False))
             run = upgrades.create_run(group, Run.Kind.UPGRADE, earlier=group.run)
             claimed = jobs.claim_here("run", run.pk, repository)
         families = [tuple(update if one.name == update.name else one for one in records.updates_of(group))]
@@ -72,6 +72,10 @@ def upgrade(repository: Repository, wish: Wish, pull_request: bool, listener: Li
 def triage(repository: Repository, pull_request: bool, listener: Listener) -> Run:
     _may_start(repository, forges.fetch_base(repository), pull_request)
     with holding(jobs.claim_here("sweep", repository.pk, repository)) as lease:
+        if pull_request:
+            from runs.pipeline.pulls import serverless  # The forges' clients are slow to import.
+
+            serverless.catch_up(repository)
         interrupted = repository.runs.filter(kind=Run.Kind.SWEEP, state__in=Run.ACTIVE).first()
         run = interrupted or Run.objects.create(repository=repository, kind=Run.Kind.SWEEP)
         sweeps.sweep(run, lease, 0, listener)

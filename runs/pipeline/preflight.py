@@ -54,6 +54,7 @@ def base_is_published(repository: Repository, base: str) -> None:
 def branch_is_free(repository: Repository, branch: str, remote: Remote) -> str:
     """The commit that the branch is at, if that is one of ours and so may be replaced."""
     head = forges.mirror(repository).heads(remote, branch).get(branch, "")
-    if head and not Run.objects.filter(repository=repository, commit=head).exists():
+    ours = Run.objects.filter(repository=repository, commit=head), repository.pulls.filter(pushed=head)
+    if head and not any(rows.exists() for rows in ours):
         raise UserError(f"The branch {branch} exists and holds someone's work. Rename or delete it.")
     return head

@@ -15,12 +15,13 @@ from runs.models import Group, Hold, Job, PullRequest, Repository, Run
 from runs.pipeline import forges, jobs, preflight, records
 from runs.pipeline.jobs import Lease
 from runs.pipeline.policies import policy_of
-from runs.pipeline.pulls import pushing
+from runs.pipeline.pulls import pushing, recreate
 from runs.triage import wording
 from runs.triage.values import Update
 from runs.wording import count
 
 PUSH_ATTEMPTS = 5
+WITHDRAWN = "withdrawn"
 
 
 def work(lease: Lease) -> None:
@@ -93,10 +94,19 @@ def withdraw(group: Group, reason: str) -> None:
         if pull.state != "open" or pull.head_commit != (row.pushed or row.adopted):
             return
         forge.put_comment(repository.full_name, row.number, reason)
-        Group.objects.filter(pk=group.pk).update(state=Group.State.SUPERSEDED)
+        row.save_with(handled=WITHDRAWN)  # First, since it may close and the answer be lost.
         forge.close_pull(repository.full_name, row.number)
         row.save_with(state=PullRequest.State.CLOSED, ended_at=timezone.now(), status=reason, conflict=False)
     Group.objects.filter(pk=group.pk).update(state=Group.State.SUPERSEDED, reasons=[reason, *group.reasons])
+
+
+def supersede(group: Group, row: PullRequest) -> None:
+    """Closes the older pull requests that this one makes needless. Each look at it does what is left."""
+    for old in _replaced(group):
+        if not hasattr(old, "pull") or old.pull.number < row.number:
+            withdraw(old, f"Superseded by {row.url}")
+    if (old_one := group.replaces) and old_one.state in Group.LIVE and recreate.loses_nothing(group, old_one):
+        withdraw(old_one, f"Greenbump carried the repair to a fresh pull request: {row.url}")
 
 
 def release(repository: Repository) -> None:
@@ -108,9 +118,9 @@ def release(repository: Repository) -> None:
             jobs.enqueue("publish", group.pk, repository)
 
 
-def description(group: Group, run: Run) -> str:
+def description(group: Group, run: Run, pushed: bool = True) -> str:
     link = f"{settings.PUBLIC_URL}/groups/{group.pk}/" if settings.PUBLIC_URL else ""
-    return describe(run.evidence.outcome, link, sum(group.runs.values_list("dollars", flat=True)))
+    return describe(run.evidence.outcome, link, sum(group.runs.values_list("dollars", flat=True)), pushed)
 
 
 def _approved(group: Group) -> QuerySet[Group]:
@@ -164,15 +174,12 @@ def _open(group: Group, run: Run, forge: values.Forge, remote: Remote) -> None:
             forge.update_pull(name, pull.number, proposal.title, proposal.body)
     with transaction.atomic():
         PullRequest.objects.filter(group=group).exclude(number=pull.number).update(group=None)
-        _record(group, pull, "" if adopted else run.commit)
+        row = _record(group, pull, "" if adopted else run.commit)
         _approved(group).update(state=Group.State.PUBLISHED, problem=" ".join(pull.warnings))
-    for old in _replaced(group):
-        withdraw(old, f"Superseded by {pull.url}")
-    if group.replaces and group.replaces.state in Group.LIVE:
-        withdraw(group.replaces, f"Greenbump carried the repair to a fresh pull request: {pull.url}")
+    supersede(group, row)
 
 
-def _record(group: Group, pull: values.Pull, pushed: str) -> None:
+def _record(group: Group, pull: values.Pull, pushed: str) -> PullRequest:
     repository = group.repository
     fields = {
         "group": group,
@@ -186,6 +193,7 @@ def _record(group: Group, pull: values.Pull, pushed: str) -> None:
     row, _ = repository.pulls.update_or_create(number=pull.number, defaults=fields)
     if repository.scheduled:  # No worker follows a checkout that only the command line knows.
         jobs.enqueue("pull", row.pk, repository)
+    return row
 
 
 def _closed_knowingly(group: Group, pull: values.Pull) -> bool:

@@ -68,7 +68,7 @@ def reconcile(repository: Repository, scan: Scan, selection: Selection, base: st
         updates = records.updates_of(group)
         if _stays(group, updates, ledger):
             ledger.covered |= _covers(group, updates, ledger)
-        elif group.state == Group.State.PUBLISHED:
+        elif group.state == Group.State.PUBLISHED or hasattr(group, "pull"):
             ledger.obsolete.append(group)
         else:
             ledger.owed |= set(map(key, updates)) if group.over_budget else set()

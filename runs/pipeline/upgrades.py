@@ -31,7 +31,7 @@ def request_upgrade(
     return upgrade_group(user, group_for(repository, update))
 
 
-def group_for(repository: Repository, update: Update) -> Group:
+def group_for(repository: Repository, update: Update, bots: bool = True) -> Group:
     """The open group that is about this update alone, or a new one."""
     rows = {
         "updates__ecosystem": update.ecosystem,
@@ -40,7 +40,8 @@ def group_for(repository: Repository, update: Update) -> Group:
     }
     for group in repository.groups.filter(state__in=Group.LIVE, **rows):
         first, *more = records.families_of(group)
-        if not more and any(one.projects == update.projects for one in first):
+        usable = bots or group.origin != Group.Origin.BOT
+        if usable and not more and any(one.projects == update.projects for one in first):
             return group
     return records.create_group(
         repository, [(update,)], origin=Group.Origin.PERSON, state=Group.State.WAITING

@@ -111,7 +111,9 @@ class Hosted:
         self.api("POST", f"/pulls/{number}/merge", {"Do": "squash"})
 
     def comments(self, number):
-        return [comment["body"] for comment in self.api("GET", f"/issues/{number}/comments")]
+        bodies = [comment["body"] for comment in self.api("GET", f"/issues/{number}/comments")]
+        print(*bodies, sep="\n")
+        return bodies
 
     def say(self, number, text, user=None):
         self.api("POST", f"/issues/{number}/comments", {"body": text}, user)

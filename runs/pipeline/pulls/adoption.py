@@ -29,7 +29,7 @@ def fork_point(row: PullRequest, commit: str) -> str:
 
 
 def adopt(row: PullRequest, commit: str) -> None:
-    updates = _updates(row, commit)
+    updates = updates_in(row, commit)
     with transaction.atomic():
         group = Group.objects.select_for_update(of=["self"]).filter(pull=row).first()
         if group and group.state in (Group.State.WORKING, Group.State.APPROVED):
@@ -48,7 +48,7 @@ def adopt(row: PullRequest, commit: str) -> None:
 
 def sweep_again(repository: Repository) -> None:
     """What the bots cover has changed. A repository's first sweep is never started this way."""
-    if repository.swept_at and policy_of(repository).schedule != "off":
+    if repository.scheduled and repository.swept_at and policy_of(repository).schedule != "off":
         repositories.request_sweep(None, repository)
 
 
@@ -72,7 +72,7 @@ def is_snoozed(group: Group) -> bool:
     return bool(holds & set(group.updates.values_list("name", "target")))
 
 
-def _updates(row: PullRequest, commit: str) -> list[Update]:
+def updates_in(row: PullRequest, commit: str) -> list[Update]:
     repository, lookup = row.repository, Lookup(access.known_registries(), benches.FRESH_SECONDS)
     with benches.open_source(repository, fork_point(row, commit)) as source, source.checkout(commit) as new:
         found = moves(source.reading, source.read(new.tree), lookup)

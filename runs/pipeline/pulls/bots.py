@@ -44,19 +44,22 @@ def tend(forge: Forge, row: PullRequest, pull: Pull, checks: str) -> str:
 def _act(forge: Forge, row: PullRequest, group: Group) -> bool:
     """Starts the run that is owed, if any. False if that has to wait for another to end."""
     repository = row.repository
-    seen, heard, request = f"{row.head} {row.checks} {repository.bot_mode}", row.heard, None
-    for comment in forge.comments(repository.full_name, row.number):
-        if comment.maintainer and comment.id > row.heard and (command := COMMAND.fullmatch(comment.body)):
-            heard, request = comment.id, command[1].strip()
-    if request is None and (seen == row.handled or not _needs_run(row, group)):
+    seen = f"{row.head} {row.checks} {repository.bot_mode}"
+    commands = {
+        comment.id: command[1].strip()
+        for comment in forge.comments(repository.full_name, row.number)
+        if comment.maintainer and comment.id > row.heard and (command := COMMAND.fullmatch(comment.body))
+    }
+    if not commands and (seen == row.handled or not _needs_run(row, group)):
         return True
     with transaction.atomic():
         Repository.objects.select_for_update().get(pk=repository.pk)
         active = repository.runs.filter(state__in=Run.ACTIVE, group__origin=Group.Origin.BOT)
         if active.count() >= MOST_RUNS:
             return False
-        upgrades.start(group, Run.Kind.TRIAL, request=request or "")
-        row.save_with(handled=seen, heard=heard, attempts=row.attempts if request is None else 0)
+        upgrades.start(group, Run.Kind.TRIAL, request="\n\n".join(filter(None, commands.values())))
+        heard = max(commands, default=row.heard)
+        row.save_with(handled=seen, heard=heard, attempts=0 if commands else row.attempts)
     return True
 
 
@@ -77,11 +80,15 @@ def _doing(row: PullRequest, group: Group | None) -> str:
         return "Greenbump could not finish its work on it. The dashboard says why."
     if not group.run:
         return ""
-    outcome = group.run.evidence.outcome
-    if group.state == Group.State.APPROVED or (outcome.commit or outcome.bumped) in (row.head, None):
-        return "" if row.checks == Checks.GREEN else outcome.stopped
-    held = "The verdict below is for a repair that has not been pushed. It can be reviewed in Greenbump."
-    return f"{outcome.stopped} {held}".strip()
+    stopped = group.run.evidence.outcome.stopped
+    if group.state == Group.State.APPROVED or _is_on_branch(row, group.run):
+        return "" if row.checks == Checks.GREEN else stopped
+    return f"{stopped} A repair waits for review in Greenbump.".strip()
+
+
+def _is_on_branch(row: PullRequest, run: Run) -> bool:
+    outcome = run.evidence.outcome
+    return (outcome.commit or outcome.bumped) in (row.head, None)
 
 
 def _staleness(row: PullRequest) -> str:
@@ -111,7 +118,7 @@ def _comment(forge: Forge, row: PullRequest, group: Group | None, status: str) -
     busy = group and group.state in (Group.State.WORKING, Group.State.APPROVED)
     finished = run and not busy if row.group else row.checks != Checks.PENDING
     if finished or row.said:
-        told = publish.description(group, run) if group and run and not busy else ""
+        told = publish.description(group, run, _is_on_branch(row, run)) if group and run and not busy else ""
         body = f"**Greenbump:** {inline(status)}\n\n{told}"
         if row.said != (said := digest(body)):
             forge.put_comment(row.repository.full_name, row.number, body)

@@ -26,9 +26,11 @@ def judge(forge: Forge, row: PullRequest, base: str) -> Standing:
     found = forge.checks(row.repository.full_name, row.head, base)
     expected = _expected(forge, row, found)
     state, finished = found.state(expected or ()), _finished(found)
-    if state == "passed" and expected is not None:
-        return Standing(State.GREEN, "Its checks pass.", sorted(finished))
     names = sorted({*row.check_names, *finished})
+    if state == "passed" and expected is not None:
+        if missing := sorted({*row.check_names} - finished):  # Perhaps the very one that failed before.
+            return Standing("", f"{listed(missing)} ran on an earlier commit, but not on this one.", names)
+        return Standing(State.GREEN, "Its checks pass.", names)
     if state == "failed":
         failed = [one.name for one in found.results if one.state == "failed"]
         return Standing(State.RED, f"Its checks fail: {listed(failed)}.", names)

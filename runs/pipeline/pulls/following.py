@@ -1,5 +1,7 @@
 """One look at one pull request, ours or a bot's. Nothing waits here: the next event brings the next look."""
 
+import re
+
 from django.db import transaction
 from django.utils import timezone
 
@@ -13,14 +15,19 @@ from runs.pipeline.log import storable
 from runs.pipeline.pulls import adoption, bots, checks
 
 State = PullRequest.State
+# What Dependabot says when it closes one of its own. Renovate says it in the title.
+FAREWELL = re.compile(r"\s*(?:Superseded by #\d|Looks like .* no longer needed)")
 
 
 def work(lease: Lease) -> None:
     row = PullRequest.objects.filter(pk=lease.job.subject).exclude(state=State.MERGED).first()
-    if not (row and row.repository.forge):
-        return
+    if row and row.repository.forge:
+        look(forges.client(row.repository.forge), row)
+
+
+def look(forge: Forge, row: PullRequest) -> None:
     try:
-        _look(forges.client(row.repository.forge), row)
+        _look(forge, row)
     except Unavailable:
         raise
     except UserError as error:
@@ -33,10 +40,10 @@ def _look(forge: Forge, row: PullRequest) -> None:
         pull = forge.pull(name, row.number)
     if not pull:  # Either it was deleted or the repository is hidden from us. In that case the list fails.
         if row.number not in {one.number for one in forge.open_pulls(name)}:
-            _end(row, None)
+            _end(row, None, refused=False)
         return
     if pull.state != "open":
-        _end(row, pull)
+        _end(row, pull, refused=pull.state == "closed" and _by_a_person(forge, row, pull))
         return
     if row.state != State.OPEN:
         _reopen(row)
@@ -48,6 +55,8 @@ def _look(forge: Forge, row: PullRequest) -> None:
     standing = checks.judge(forge, row, pull.base)
     row.save_with(title=storable(pull.title), checks=standing.state, check_names=standing.names)
     status = bots.tend(forge, row, pull, standing.sentence) if row.by_bot else _own(row, standing.sentence)
+    if not row.by_bot and row.group and row.group.state == Group.State.PUBLISHED:
+        publish.supersede(row.group, row)
     row.save_with(status=storable(status), changed_at=pull.changed, looked_at=timezone.now())
 
 
@@ -57,8 +66,17 @@ def _own(row: PullRequest, sentence: str) -> str:
     return sentence + conflict + theirs * (row.pushed not in ("", row.head))
 
 
+def _by_a_person(forge: Forge, row: PullRequest, pull: Pull) -> bool:
+    """Whether the closing was neither ours nor the bot's own."""
+    if row.handled == publish.WITHDRAWN or (row.by_bot and pull.title.endswith("- autoclosed")):
+        return False
+    comments = forge.comments(row.repository.full_name, row.number) if row.by_bot else ()
+    said = [one.body for one in comments if one.author == row.author]
+    return not (said and FAREWELL.match(said[-1]))
+
+
 @transaction.atomic
-def _end(row: PullRequest, pull: Pull | None) -> None:
+def _end(row: PullRequest, pull: Pull | None, refused: bool) -> None:
     merged = pull.merge_commit or pull.head_commit if pull and pull.state == "merged" else ""
     state = State.MERGED if merged else State.CLOSED
     ended = {"ended_at": (pull and pull.closed) or timezone.now(), "merge_commit": merged}
@@ -68,32 +86,35 @@ def _end(row: PullRequest, pull: Pull | None) -> None:
     if group := Group.objects.select_for_update(of=["self"]).filter(pull=row).first():
         for run in group.runs.filter(state__in=Run.ACTIVE):
             upgrades.cancel(None, run)
+        recreated = group.successors.filter(state__in=Group.LIVE).exists()
         if merged:
             Group.objects.filter(pk=group.pk).update(state=Group.State.MERGED, problem="")
         elif group.state in Group.LIVE:
-            _closed(row, group, pull)
-    if merged:
-        jobs.enqueue("poll", row.repository_id, row.repository)
-    publish.release(row.repository)
+            _closed(row, group, refused and not recreated)
+        if row.by_bot and not recreated:
+            adoption.sweep_again(row.repository)
+    if row.repository.scheduled:  # No worker serves a checkout that only the command line knows.
+        if merged:
+            jobs.enqueue("poll", row.repository_id, row.repository)
+        publish.release(row.repository)
 
 
-def _closed(row: PullRequest, group: Group, pull: Pull | None) -> None:
-    """It is a person's refusal, unless it was recreated, or Renovate says that it did the closing."""
-    recreated = group.successors.filter(state__in=Group.LIVE).exists()
-    refused = pull and not recreated and not (row.by_bot and pull.title.endswith("- autoclosed"))
+def _closed(row: PullRequest, group: Group, refused: bool) -> None:
     if refused:
         records.hold(group, Hold.Kind.CLOSED, f"See #{row.number}.")
     Group.objects.filter(pk=group.pk).update(
         state=Group.State.CLOSED if refused else Group.State.SUPERSEDED, problem=""
     )
-    if row.by_bot and not recreated:
-        adoption.sweep_again(row.repository)
 
 
 @transaction.atomic
 def _reopen(row: PullRequest) -> None:
     """Only a person or a bot reopens one, which takes back the refusal."""
-    row.save_with(state=State.OPEN, ended_at=None)
+    row.save_with(
+        state=State.OPEN, ended_at=None, handled="" if row.handled == publish.WITHDRAWN else row.handled
+    )
+    if row.group:
+        row.group.successors.update(replaces=None)  # Or we would close it again.
     if row.group and row.group.state == Group.State.CLOSED:
         decisions.reconsider(None, row.group)
         if row.group.run and row.group.run.commit == row.pushed:

@@ -13,7 +13,7 @@ from runs.models.groups import Lookout
 from runs.pipeline import forges, jobs, publish, webhooks
 from runs.pipeline.jobs import Lease
 from runs.pipeline.log import storable
-from runs.pipeline.pulls import conflicts, reverts, summary
+from runs.pipeline.pulls import bots, conflicts, reverts, summary
 
 OFTEN, SELDOM = timedelta(minutes=1), timedelta(minutes=30)
 SHARE = timedelta(seconds=3)  # For each repository, so that a forge gets at most 1,200 polls an hour.
@@ -60,7 +60,7 @@ def _poll(repository: Repository, forge: Forge, lookout: Lookout, pace: timedelt
     if base not in (lookout.base, repository.commit):
         jobs.enqueue("scan", repository.pk, repository)
     Lookout.objects.filter(pk=lookout.pk).update(branch=branch, base=base)
-    _claim(repository, client, list(listed.values()))
+    claim(repository, client, list(listed.values()))
     everything = (lookout.bot_mode, lookout.branch) != (repository.bot_mode, branch)
     for row in repository.pulls.filter(Q(state=PullRequest.State.OPEN) | Q(number__in=listed)):
         if everything or _may_have_changed(row, listed.get(row.number), pace):
@@ -70,17 +70,25 @@ def _poll(repository: Repository, forge: Forge, lookout: Lookout, pace: timedelt
     summary.post(repository)
 
 
-def _claim(repository: Repository, client: values.Forge, pulls: Sequence[values.Pull]) -> None:
+def claim(repository: Repository, client: values.Forge, pulls: Sequence[values.Pull]) -> None:
     """By account and head repository. Anyone can copy a bot's title and branch name."""
-    bots, me = set(Installation.get().bot_accounts.lower().split()), client.whoami().login.lower()
+    accounts, me = set(Installation.get().bot_accounts.lower().split()), client.whoami().login
     known = set(repository.pulls.values_list("number", flat=True))
     for pull in pulls:
-        ours = pull.author.lower() == me and pull.head.startswith("greenbump/")  # It may share an account.
-        if pull.author.lower() in bots and pull.own_branch and not ours and pull.number not in known:
-            fields = {"url": pull.url, "title": storable(pull.title), "author": pull.author, "by_bot": True}
-            fields |= {"branch": pull.head[:250], "head": pull.head_commit, "opened_at": pull.opened}
-            fields["head_at"] = min(pull.changed or timezone.now(), timezone.now())
-            repository.pulls.get_or_create(number=pull.number, defaults=fields)
+        theirs = pull.author.lower() in accounts and not is_ours(pull, me)  # It may share our account.
+        if theirs and pull.own_branch and pull.number not in known:
+            enter(repository, pull, by_bot=True)
+
+
+def is_ours(pull: values.Pull, me: str) -> bool:
+    return pull.own_branch and pull.author.lower() == me.lower() and pull.head.startswith("greenbump/")
+
+
+def enter(repository: Repository, pull: values.Pull, **more: object) -> PullRequest:
+    fields = {"url": pull.url, "title": storable(pull.title), "author": pull.author, **more}
+    fields |= {"branch": pull.head[:250], "head": pull.head_commit, "opened_at": pull.opened}
+    fields["head_at"] = min(pull.changed or timezone.now(), timezone.now())
+    return repository.pulls.get_or_create(number=pull.number, defaults=fields)[0]
 
 
 def _may_have_changed(row: PullRequest, pull: values.Pull | None, pace: timedelta) -> bool:
@@ -89,4 +97,5 @@ def _may_have_changed(row: PullRequest, pull: values.Pull | None, pace: timedelt
     now = timezone.now()
     awaited = row.checks == PullRequest.Checks.PENDING and row.head_at > now - timedelta(days=1)
     rested = row.looked_at < now - pace * ROUNDS_AT_REST
-    return awaited or rested or (pull.head_commit, pull.changed) != (row.head, row.changed_at)
+    queued = bots.QUEUED in row.status
+    return awaited or queued or rested or (pull.head_commit, pull.changed) != (row.head, row.changed_at)

@@ -6,7 +6,7 @@ from django.utils import timezone
 from runs.ecosystems import catalog
 from runs.errors import UserError
 from runs.models import AuditEntry, Group, Run, User
-from runs.pipeline import records, upgrades
+from runs.pipeline import forges, records, upgrades
 from runs.pipeline.access import require_maintainer
 
 
@@ -26,6 +26,19 @@ def recreate(user: User | None, group: Group) -> Run:
     # It was approved before it was pushed, and an approval survives if the same change verifies again.
     Group.objects.filter(pk=fresh.pk).update(approved_by=user, approved_at=timezone.now())
     return upgrades.start(fresh, Run.Kind.REFRESH, earlier=earlier)
+
+
+def loses_nothing(fresh: Group, old: Group) -> bool:
+    """Under our repair lies one commit, and the fresh pull request changes each of its files too."""
+    if not (fresh.run and hasattr(old, "pull")):
+        return False
+    theirs = old.pull.adopted
+    forges.fetch_base(old.repository, published=True)
+    mirror = forges.fetch_branch(old.repository, old.pull.branch, theirs)
+    mirror.unbundle(bytes(fresh.run.evidence.bundle))
+    start = mirror.merge_base(theirs, fresh.run.base)
+    ours = mirror.changed(fresh.run.base, fresh.run.commit)
+    return mirror.resolve(f"{theirs}^") == start and mirror.changed(start, theirs).keys() <= ours.keys()
 
 
 def _carried(group: Group) -> Run:

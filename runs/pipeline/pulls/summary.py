@@ -15,11 +15,13 @@ from runs.pipeline.webhooks import digest
 
 
 def post(repository: Repository) -> None:
-    issue = policy_of(repository).pulls.summary_issue
-    sweeps = repository.runs.filter(kind=Run.Kind.SWEEP)
-    if not (issue and repository.forge and sweeps.exists()) or sweeps.filter(state__in=Run.ACTIVE).exists():
+    repository = Repository.objects.get(pk=repository.pk)  # A scan may just have read a new policy.
+    issue, swept = policy_of(repository).pulls.summary_issue, repository.swept_at
+    if not (issue and repository.forge and swept):
         return
-    body = "\n\n".join(_parts(Repository.objects.get(pk=repository.pk)))
+    if repository.runs.filter(kind=Run.Kind.SWEEP, state=Run.State.RUNNING, started_at__gt=swept).exists():
+        return
+    body = "\n\n".join(_parts(repository))
     lookout, _ = Lookout.objects.get_or_create(repository=repository)
     if lookout.said != (said := digest(issue, body)):
         try:

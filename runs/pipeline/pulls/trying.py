@@ -41,6 +41,9 @@ def work(lease: Lease) -> None:
                 benches.open_bench(run.repository, source, log) as bench,
             ):
                 _conclude(bench, run, row, _try(bench, run, run.group, row, log), lease)
+    # One that a rebase cut short counts too, or a busy bot could make us spend without end.
+    if Run.objects.filter(pk=run.pk, kind=Run.Kind.TRIAL, verdict="", dollars__gt=0).exists():
+        PullRequest.objects.filter(pk=row.pk).update(attempts=F("attempts") + 1)
     waiting = Q(pk=row.pk) | Q(status__contains=bots.QUEUED)
     for one in run.repository.pulls.filter(waiting, state=PullRequest.State.OPEN).order_by("pk"):
         jobs.enqueue("pull", one.pk, run.repository)

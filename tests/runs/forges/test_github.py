@@ -66,6 +66,15 @@ def test_an_app_uses_each_owners_own_installation(stage, app):
     assert b":ghs_9_" in base64.b64decode(app.git_authorization("Later/tool").split()[1])
 
 
+def test_one_installations_rate_limit_does_not_hold_up_another(stage, app):
+    stage.installations = {8: "Other", 7: "Acme"}
+    stage.front.fail("/repos/Other/", 403, headers={"Retry-After": "600"}, times=1)
+    for _ in range(2):
+        with pytest.raises(RateLimited):
+            app.open_pulls("Other/App")
+    assert app.open_pulls(stage.repo) == []
+
+
 def test_an_app_needs_an_installation(stage, app):
     stage.installations = {}
     with pytest.raises(Refused, match="not installed anywhere"):

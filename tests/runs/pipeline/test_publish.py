@@ -7,7 +7,6 @@ from runs.models import Group, Hold
 from runs.pipeline import jobs, policies
 from tests.support import acme, parts
 from tests.support.parts import releases
-from tests.support.repos import commit, git
 
 pytestmark = pytest.mark.gitea
 
@@ -59,35 +58,15 @@ def test_a_newer_release_closes_the_older_pull_request_and_the_cap_holds_others_
     assert [pull["title"] for pull in hosted.pulls()] == ["Upgrade aa to 2.0.0"] and not Hold.objects.exists()
 
 
-@pytest.fixture
-def ci_job(world, host, monkeypatch):
-    """A checkout with the forge's token in its environment, and no memory of earlier jobs."""
-    parts.start(world, {"aa": releases("aa", "1.0.1", "2.0.0")})
+def test_the_policy_sets_labels_reviewers_and_style_and_an_unverified_one_is_a_draft(world, host):
+    parts.start(world, {"aa": releases("aa", "1.0.1"), "bb": releases("bb")}, untested=["aa"])
     hosted = host()
-    for name, value in {"": "gitea", "_URL": hosted.user.server.url, "_TOKEN": hosted.user.token}.items():
-        monkeypatch.setenv(f"GREENBUMP_FORGE{name}", value)
-    return hosted
-
-
-def forget(world):
-    from runs.models import Repository
-
-    Repository.objects.all().delete()
-    git(world.repo, "branch", "-D", *git(world.repo, "branch", "--list", "greenbump/*").split())
-
-
-def test_a_ci_job_opens_accepted_groups_once_and_respects_a_closed_pull_request(world, ci_job):
-    assert world.triage("--pr")["aa==1.0.1"]["pull_request"] == ci_job.pulls()[0]["html_url"]
-    forget(world)
-    world.triage("--pr")
-    (pull,) = ci_job.pulls()
-    ci_job.user.api("PATCH", f"/repos/{ci_job.name}/pulls/{pull['number']}", {"state": "closed"})
-    forget(world)
-    world.triage("--pr")
-    assert (ci_job.pulls(), len(ci_job.pulls("all"))) == ([], 1)
-
-
-def test_a_base_commit_that_is_not_pushed_is_refused(world, ci_job):
-    commit(world.repo, {"local.txt": ""})
-    result = world.upgrade("--pr", package="aa")
-    assert result.code == 2 and "Push it first" in result.err
+    reviewer = hosted.writer("reviewer").login
+    rules = f'pulls = {{labels = ["deps"], reviewers = ["{reviewer}"], commit_style = "conventional"}}'
+    policies.save_policy(None, hosted.connect(), rules)
+    group = hosted.approve(world.click_upgrade(hosted.repository, "aa"), despite_verdict=True)
+    (pull,) = hosted.pulls()
+    assert (pull["draft"], pull["title"]) == (True, "WIP: chore(deps): upgrade aa to 1.0.1")
+    assert (pull["labels"][0]["name"], pull["requested_reviewers"][0]["login"]) == ("deps", reviewer)
+    hosted.git("fetch", "origin", group.branch)
+    assert hosted.git("log", "-1", "--format=%s", "FETCH_HEAD") == "chore(deps): upgrade aa to 1.0.1"

@@ -63,7 +63,7 @@ def test_commenting_tells_what_breaks_and_spends_nothing(world, red):
     hosted.poll()
     hosted.poll()
     (comment,) = hosted.comments(1)
-    assert "**Failed.**" in comment and "acme.parse" in comment
+    assert all(words in comment for words in ("**Failed.**", "`acme.parse` is removed", "test_total"))
     assert (world.requests, hosted.head(), Run.objects.filter(kind="trial").count()) == ([], hosted.theirs, 1)
 
 
@@ -77,6 +77,8 @@ def test_a_repair_goes_on_top_of_the_bots_commit_and_is_green_only_when_every_ch
     )
     hosted.report(lint="success")
     assert hosted.poll(after=timedelta(hours=1)).status.startswith("Waiting for test.")
+    row = hosted.poll(after=timedelta(hours=3))
+    assert row.checks == "" and row.status.startswith("test ran on an earlier commit, but not on this one.")
     hosted.report(test="success")
     row = hosted.poll()
     assert (row.checks, row.group.state, row.group.runs.count()) == ("green", "published", 1)
@@ -103,7 +105,7 @@ def test_a_repair_beyond_the_approval_is_escalated_with_its_diff(red, replies, p
     row = hosted.poll()
     assert (hosted.head(), row.group.state, row.group.decision) == (hosted.theirs, "waiting", "escalated")
     assert words in row.group.reasons[0] and "acme.loads" in row.group.run.evidence.diff
-    assert "has not been pushed" in hosted.comments(1)[0]
+    assert "has not been pushed" in hosted.comments(1)[0] and "**Verified.**" not in hosted.comments(1)[0]
 
 
 def test_a_base_that_is_red_too_costs_nothing(world, red):
@@ -158,10 +160,11 @@ def test_only_a_maintainers_comment_asks_for_a_change(world, red):
     hosted.poll()
     assert len(world.requests) == 2
     hosted.say(1, "/greenbump add a remark")
+    hosted.say(1, "/greenbump keep it short")
     hosted.poll()
     hosted.poll()
     assert hosted.read("app.py").endswith("# Asked.") and len(world.requests) == 4
-    assert "add a remark" in json.dumps(world.requests[2])
+    assert all(words in json.dumps(world.requests[2]) for words in ("add a remark", "keep it short"))
 
 
 def test_recreate_carries_a_stale_repair_to_a_fresh_pull_request_and_records_no_refusal(world, red):
@@ -176,6 +179,41 @@ def test_recreate_carries_a_stale_repair_to_a_fresh_pull_request_and_records_no_
     (pull,) = hosted.pulls()
     assert hosted.read("app.py", pull["head"]["ref"]) == acme.FIXED.strip() and pull["number"] == 2
     assert not Hold.objects.exists() and len(world.requests) == 2
+
+
+def test_recreate_leaves_open_a_pull_request_that_holds_a_persons_commit(world, red):
+    hosted = red("fix", *FIX)
+    hosted.commit({"notes.txt": "By hand."}, "renovate/acme")
+    hosted.report(test="failure")
+    group = hosted.poll().group
+    if group.state == "waiting":
+        group = hosted.approve(group, despite_verdict=True)
+    recreate(None, group)
+    world.work()
+    fresh = Group.objects.get(replaces=group)
+    if fresh.state == "waiting":
+        hosted.approve(fresh)
+    assert [pull["number"] for pull in hosted.pulls()] == [2, 1]
+
+
+def test_a_bots_own_closing_is_no_refusal_and_each_ending_starts_a_sweep(world, host):
+    parts.start(world, {"aa": releases("aa", "1.0.1")})
+    hosted = host()
+    hosted.open({"requirements.txt": "aa==1.0.1\n"})
+    hosted.connect()
+    hosted.poll()
+    world.sweep(hosted.repository)
+    hosted.say(1, "Looks like aa is no longer updatable, so this is no longer needed.", hosted.bot)
+    hosted.set_state(1, "closed")
+    assert hosted.poll().group.state == "superseded" and not Hold.objects.exists()
+    assert Group.objects.get(state="waiting").origin == "sweep"
+    hosted.set_state(1, "open")
+    hosted.poll()
+    assert Group.objects.get(state="waiting").origin == "bot"
+    sweeps = Run.objects.filter(kind="sweep").count()
+    hosted.merge(1)
+    hosted.poll()
+    assert Run.objects.filter(kind="sweep", state="finished").count() == sweeps + 1
 
 
 def test_a_sweep_leaves_a_grouped_pull_requests_packages_to_the_bot(world, host):

@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from runs.models import AuditEntry, Group, Hold, Job, PullRequest, Repository
-from runs.pipeline import decisions, policies, schedule
+from runs.models import Group, Hold, Job, PullRequest, Repository
+from runs.pipeline import decisions, policies
 from tests.support import parts
 from tests.support.gitea import PAGE
 from tests.support.parts import releases
@@ -85,6 +85,27 @@ def test_a_conflict_is_refreshed_but_a_base_that_merely_moved_is_not(world, host
     row = hosted.poll()
     assert hosted.read("requirements.txt", BRANCH) == "aa==1.0.1\nbb==1.1.0"
     assert (row.group.state, row.conflict, len(hosted.pulls("all"))) == ("published", False, 1)
+
+
+def test_one_whose_upgrade_the_base_has_overtaken_is_closed_although_it_conflicts(world, hosted):
+    hosted.connect()
+    publish(hosted)
+    hosted.commit({"requirements.txt": "aa==1.0.1  # By hand.\nbb==1.1.0\n"})
+    assert hosted.poll().conflict
+    world.sweep(hosted.repository)
+    assert hosted.pulls() == [] and not Hold.objects.exists()
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_superseding_survives_an_outage_and_is_never_taken_for_a_refusal(world, host, closed):
+    parts.start(world, {"aa": releases("aa", "1.0.1", "1.0.2")})
+    hosted = host()
+    front = hosted.front()
+    hosted.approve(world.click_upgrade(hosted.connect(through=front), "aa", target="1.0.1"))
+    front.fail("PATCH .*/pulls/1", 503, times=1, done=closed)
+    hosted.approve(world.click_upgrade(hosted.repository, "aa"))
+    assert hosted.poll().group.state == "superseded" and 503 in front.statuses
+    assert [pull["number"] for pull in hosted.pulls()] == [2] and not Hold.objects.exists()
 
 
 def test_a_persons_commit_is_kept_even_under_one_that_looks_like_ours(world, hosted):
@@ -185,13 +206,3 @@ def test_the_summary_is_one_comment_that_follows_the_decisions(world, hosted):
     hosted.poll()
     (comment,) = hosted.comments(issue)
     assert "Accepted (1)" in comment and "Deferred (1)" in comment and "@someone" not in comment
-
-
-def test_a_lowered_cap_is_lifted_after_a_day(transactional_db):
-    repository = Repository.objects.create(name="shop", location="/shop", review_cap=3, scheduled=False)
-    AuditEntry.record(None, "lowered the cap", repository)
-    schedule.tick()
-    assert Repository.objects.get().review_cap == 3
-    AuditEntry.objects.update(at=timezone.now() - timedelta(hours=25))
-    schedule.tick()
-    assert Repository.objects.get().review_cap is None

@@ -5,11 +5,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from dashboard.bulk import import_from
 from runs.forges.values import Refused
 from runs.models import Forge, Job, Repository
 from runs.models.groups import Lookout
-from runs.pipeline import webhooks
+from runs.pipeline import forges, webhooks
 from runs.pipeline.pulls import polling
+from tests.support.gitea import PAGE
 
 
 @pytest.fixture
@@ -82,3 +84,14 @@ def test_a_poll_is_due_at_first_and_on_a_change_of_mode_and_a_quiet_one_asks_for
     assert [one.path for one in front.requests if "/api/" in one.path] == [
         f"/api/v1/repos/{hosted.name}/pulls"
     ]
+
+
+@pytest.mark.gitea
+def test_a_whole_organisation_is_imported_once_across_pages_without_its_archives(transactional_db, gitea):
+    owner = gitea.user("owner")
+    name = owner.api("POST", "/orgs", {"username": f"{owner.login}-org"})["username"]
+    for number in range(PAGE + 2):
+        owner.api("POST", f"/orgs/{name}/repos", {"name": f"app{number}"})
+    owner.api("PATCH", f"/repos/{name}/app0", {"archived": True})
+    forge = forges.connect_forge(None, "gitea", gitea.url, token=owner.token)
+    assert [len(import_from(None, forge, name, None, None)) for _ in range(2)] == [PAGE + 1, 0]
