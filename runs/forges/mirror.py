@@ -93,6 +93,14 @@ class Mirror:
         except GitError:
             return None
 
+    def holding(self, commit: str, words: str) -> list[str]:
+        """The files in which `words` stand whole."""
+        try:
+            rows = names(git(self.path, "grep", "-lzIwF", "-e", words, commit))
+        except GitError:  # It exits with 1 when nothing matches.
+            return []
+        return [row.partition(":")[2] for row in rows]
+
     def entries(self, commit: str, paths: Sequence[str] = ()) -> dict[str, tuple[str, str]]:
         """Mode and object id by path."""
         rows = (row.split("\t", 1) for row in names(git(self.path, "ls-tree", "-rz", commit, "--", *paths)))
@@ -111,19 +119,18 @@ class Mirror:
 
     def commit(self, parent: str, files: Mapping[str, bytes | None], message: str) -> str:
         """A child of `parent` with these contents, where None deletes. `parent` itself if there are none."""
-        if not files:
-            return parent
-        modes = self.entries(parent, list(files))
+        return self.chain(parent, [(files, message)]) if files else parent
+
+    def chain(self, parent: str, steps: Sequence[tuple[Mapping[str, bytes | None], str]]) -> str:
+        """One commit on another, each from its contents and message. Returns the last."""
+        modes = self.entries(parent, list({path for files, _ in steps for path in files}))
         ref = f"refs/made/{uuid.uuid4().hex}"
-        script = f"commit {ref}\nmark :1\ncommitter {AUTHOR} {int(time.time())} +0000\n".encode()
-        script += _data(f"{message}\n".encode()) + f"from {parent}\n".encode()
-        for path, content in files.items():
-            if content is None:
-                script += f"D {_quoted(path)}\n".encode()
-            else:
-                mode = modes.get(path, (FILE,))[0].replace(LINK, FILE)
-                script += f"M {mode} inline {_quoted(path)}\n".encode() + _data(content)
-        return text(git(self.path, "fast-import", "--quiet", stdin=script + b"\nget-mark :1\n"))
+        script = [f"reset {ref}\nfrom {parent}\n".encode()]
+        for files, message in steps:
+            script.append(f"commit {ref}\nmark :1\ncommitter {AUTHOR} {int(time.time())} +0000\n".encode())
+            script.append(_data(f"{message}\n".encode()))
+            script += [_change(path, content, modes.get(path, (FILE,))[0]) for path, content in files.items()]
+        return text(git(self.path, "fast-import", "--quiet", stdin=b"".join(script) + b"\nget-mark :1\n"))
 
     def bundle(self, base: str, commit: str) -> bytes:
         ref = f"refs/made/{commit}"
@@ -135,6 +142,12 @@ class Mirror:
             file.write(bundle)
             file.flush()
             git(self.path, "bundle", "unbundle", file.name)
+
+
+def _change(path: str, content: bytes | None, mode: str) -> bytes:
+    if content is None:
+        return f"D {_quoted(path)}\n".encode()
+    return f"M {mode.replace(LINK, FILE)} inline {_quoted(path)}\n".encode() + _data(content)
 
 
 def _data(content: bytes) -> bytes:

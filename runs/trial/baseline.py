@@ -95,6 +95,7 @@ def _search(bench: Bench, project: Project, pending: Pending) -> Baseline:
             laid = _lay(bench, space, setup)
             if not pending.first.done():
                 pending.first.set_result(laid)
+            _install(laid)
             tried.append(_measure(bench, laid, max(tried, key=_score, default=None)))
             if not (trouble := _trouble(tried[-1].results)):
                 break
@@ -114,7 +115,15 @@ def _search(bench: Bench, project: Project, pending: Pending) -> Baseline:
 def _lay(bench: Bench, space: Workspace, setup: Setup) -> Ground:
     held = {name: bench.held.get(name, "") for name in _wanted(bench, setup.project)}
     pins = installer(setup.project.ecosystem).resolve(space, setup, held)
-    return Ground(setup, pins, space, build(space, setup, pins))
+    return Ground(setup, pins, space)
+
+
+def _install(laid: Ground) -> None:
+    try:
+        laid.built.set_result(build(laid.space, laid.setup, laid.pins))
+    except Exception as error:
+        laid.built.set_exception(error)
+        raise
 
 
 def _wanted(bench: Bench, project: Project) -> list[str]:

@@ -40,13 +40,17 @@ class Memory(Protocol):
 
 @dataclass(frozen=True)
 class Ground:
-    """A project installed at the base commit."""
+    """A project resolved at the base commit. A bump needs no more, so it need not wait for the install."""
 
     setup: Setup
     pins: Pins
     space: Workspace
-    environment: Environment
+    built: Future[Environment] = field(default_factory=Future)
     busy: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def environment(self) -> Environment:
+        return self.built.result()
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from runs.triage.values import Family
 from runs.triage.wording import title
 from runs.trial.bench import Bench, key
 from runs.trial.draft import flat
+from runs.trial.flakes import RERUNS
 from runs.trial.observe import Depth
 from runs.trial.threads import CORES, together
 from runs.trial.trial import WHOLE, Trial, attempt
@@ -39,19 +40,21 @@ class Clue:
 class Search:
     bench: Bench
     cores: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(CORES))
+    accused: Families = field(default_factory=list)  # Their failure in the group counts as one of their runs.
 
     def run(self, families: Families) -> list[Found]:
         """Every family ends in exactly one of the trials that come back."""
         if len(parts := _split(families, self._ran_at_baseline)) > 1:
             return self._each(parts)
-        whole = self._try(families, Depth(reruns=len(families) == 1))
         if len(families) == 1:
-            return [whole]
+            return [self._try(families, Depth(reruns=RERUNS - (families[0] in self.accused)))]
+        whole = self._try(families, Depth(reruns=0))
         if not whole.trial.failed:
             return self._clear(whole)
         if not (culprits := self._culprits(whole.trial)):  # Nothing fails twice, so it may be a flake.
             return self._clear(self._try(families, WHOLE))
         self.bench.journal.note(f"Set apart: {title(flat(culprits))}.")
+        self.accused.extend(culprits)
         rest = [family for family in families if family not in culprits]
         found = self._each([*([culprit] for culprit in culprits), *filter(None, [rest])])
         return self._cross_check(found, culprits, whole.trial)
@@ -108,7 +111,7 @@ class Search:
         return minimal(fails, [], circle) if circle else []
 
     def _fails(self, clue: Clue, families: Families) -> bool:
-        return self._try(families, Depth(clue.focus, reruns=False)).trial.failed
+        return self._try(families, Depth(clue.focus, reruns=0)).trial.failed
 
     def _cross_check(self, found: list[Found], culprits: Families, whole: Trial) -> list[Found]:
         """A culprit that passes alone must not be accepted beside the update that it fails with."""

@@ -104,7 +104,7 @@ class Desk:
             for check in laid.setup.plan.checks
             if check.kind == "test"
         }
-        return failures(verify(self.bench, self._commit(), Depth(focus, reruns=False)))
+        return failures(verify(self.bench, self._commit(), Depth(focus, reruns=0)))
 
     def verified(self) -> Trial:
         """The whole trial of the work as it stands. One that has run already is not repeated."""

@@ -19,10 +19,10 @@ class Regressions:
 
 
 def sort_out(
-    lost: set[str], first: CheckResult, after: Rerun, before: Rerun, known: Collection[str]
+    lost: set[str], first: CheckResult, after: Rerun, before: Rerun, known: Collection[str], reruns: int
 ) -> Regressions:
     """`lost` passed at the baseline and not in `first`. `known` flaked at an earlier baseline."""
-    broken = _never_pass(lost, lambda: after(sorted(lost) if len(lost) <= MOST_IDS else ()))
+    broken = _never_pass(lost, lambda: after(sorted(lost) if len(lost) <= MOST_IDS else ()), reruns)
     unsteady = lost - broken
     excused = unsteady & set(known)
     # Ids that hold a time or a random value go missing between any two runs.
@@ -38,8 +38,8 @@ def sort_out(
     return Regressions(broken, lost - broken - excused, excused)
 
 
-def _never_pass(tests: set[str], run: Callable[[], CheckResult]) -> set[str]:
-    for _ in range(RERUNS):
+def _never_pass(tests: set[str], run: Callable[[], CheckResult], times: int = RERUNS) -> set[str]:
+    for _ in range(times):
         tests = tests - passing(run()) if tests else tests
     return tests
 

@@ -24,7 +24,7 @@ class Depth:
     """How much of the checks to run. Only a run without `focus` can end in a verdict that is shown."""
 
     focus: Mapping[tuple[str, str], Sequence[str]] | None = None  # By folder and check; no ids means all.
-    reruns: bool = True
+    reruns: int = flakes.RERUNS  # Of a new failure, to tell flaky from broken.
 
 
 class Superseded(Exception):
@@ -37,11 +37,12 @@ def observe(bench: Bench, draft: Draft, place: Key, depth: Depth) -> Observation
     updates = tuple(update for update in draft.updates if project.folder in update.projects)
     with bench.source.checkout(draft.commit) as checkout:
         space = bench.workspace(checkout)
+        old = laid.environment.packages  # Waiting for it spares downloading everything twice.
         environment = build(space, laid.setup, pins)
-        old, new = laid.environment.packages, environment.packages
+        new = environment.packages
         rewritten = tuple(checkout.modified())
-        others = bench.source.nested(project)
-        uses = find_uses(checkout.tree, project.folder, place[0], _moving(laid, draft, new), others)
+        others, moving = bench.source.nested(project), _moving(laid, draft, new)
+        uses = find_uses(checkout.tree, project.folder, place[0], moving, others)
         watch = _watch(draft, new, uses)
 
         def run(check: Check, only: Sequence[str]) -> CheckResult:
@@ -60,6 +61,9 @@ def observe(bench: Bench, draft: Draft, place: Key, depth: Depth) -> Observation
             for after in results
         ]
         seen = Observation(project, updates, old, new, tuple(pairs), uses, (), environment.command, rewritten)
+        if draft.commit != draft.bumped:
+            earlier = find_uses(bench.source.root, project.folder, place[0], moving, others)
+            seen = replace(seen, earlier_uses=earlier)
         supported = supported_runtimes(bench, laid.setup)
         return replace(seen, impacts=impacts(bench, seen, notes=depth.focus is None), supported=supported)
 
@@ -105,6 +109,7 @@ def _pair(
             lambda ids: run(after.check, ids),
             _at_base(bench, laid, after.check),
             bench.memory.flaky(),
+            depth.reruns,
         )
         bench.memory.add_flaky(found.excused)
     trace = after.trace if found.broken or only else _passing_trace(after, run)

@@ -77,15 +77,16 @@ def by_family(bench: Bench, trial: Trial) -> Trial:
     start = {path: mirror.read(bench.source.base, path) for path in final}
     sizes = range(1, len(draft.families))
     stages = together([partial(_stage, bench, draft, size) for size in sizes], bounded=True)
-    commit, current, waiting = bench.source.base, start, list[Family]()
+    steps, current, waiting = [], start, list[Family]()
     for family, stage in zip(draft.families, [*stages, final], strict=True):
         waiting.append(family)
         wanted = {path: (stage or {}).get(path, start[path]) for path in final}
         if stage is not None and (
             step := {path: data for path, data in wanted.items() if data != current[path]}
         ):
-            commit = mirror.commit(commit, step, commit_message(flat(waiting), bench.policy))
+            steps.append((step, commit_message(flat(waiting), bench.policy)))
             current, waiting = wanted, []
+    commit = mirror.chain(bench.source.base, steps) if steps else draft.commit
     return replace(trial, draft=replace(draft, bumped=commit, commit=commit))
 
 

@@ -2,6 +2,7 @@
 
 import stat
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -72,8 +73,11 @@ class Source:
 
     @contextmanager
     def checkout(self, commit: str) -> Iterator[Checkout]:
-        with scratch_folder(self.scratch) as folder:
-            yield Checkout.make(self.mirror, commit, folder, self.submodules)
+        checkout = self.keep(commit)
+        try:
+            yield checkout
+        finally:  # An environment has thousands of files, and nothing need wait for them to go.
+            threading.Thread(target=remove_folder, args=(checkout.tree.parent,)).start()
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from runs.ecosystems import catalog
 from runs.ecosystems.installing import InstallError, Outage
@@ -141,7 +142,14 @@ def _bounds(
         strays=_strays(bench, draft) if edited else (),
         modules={name for seen in observations for package in seen.new for name in package.modules},
         redact=bench.redact,
+        seen=observations,
+        in_tests=partial(_in_tests, bench, draft),
     )
+
+
+def _in_tests(bench: Bench, draft: Draft, value: str) -> bool:
+    kind = protection(bench, draft).kind
+    return any(kind(path) == protected.TEST for path in bench.source.mirror.holding(bench.source.base, value))
 
 
 def _strays(bench: Bench, draft: Draft) -> list[str]:

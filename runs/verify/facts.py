@@ -78,6 +78,7 @@ class Observation:
     install: str = ""
     rewritten: tuple[str, ...] = ()  # Tracked files that installing changed.
     supported: tuple[str, ...] = ()  # Runtime versions that the project says it works on.
+    earlier_uses: tuple[Use, ...] = ()  # Those at the base, where there is a repair.
 
     @property
     def folder(self) -> str:

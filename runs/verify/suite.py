@@ -88,7 +88,9 @@ def headline(message: str) -> str:
     named = [
         row for row in marked or rows if row.partition(":")[0].split(" [")[0].endswith(("Error", "Exception"))
     ]
-    return (named[-1:] or marked or rows or ["failed"])[0][:200]
+    line = (named[-1:] or marked or rows or ["failed"])[0]
+    following = rows[rows.index(line) + 1 :][:1] if line.endswith(":") and line in rows else []
+    return " ".join([line, *following])[:200]
 
 
 def _details(pair: Pair) -> tuple[str, ...]:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from runs.forges.mirror import LINK, SUBMODULE
-from runs.verify.facts import FileChange
+from runs.verify import shortcuts
+from runs.verify.facts import FileChange, Observation
 from runs.verify.patterns import patterns
 from runs.verify.values import Gate
 from runs.wording import count, listed
@@ -43,6 +44,8 @@ class Bounds:
     strays: Collection[str] = ()  # Declarations that changed although nothing asked for that.
     modules: Collection[str] = ()  # Import names of what is installed.
     redact: Callable[[str], str] = str
+    seen: Sequence[Observation] = ()
+    in_tests: Callable[[str], bool] = lambda _: False  # Whether a test file holds this value.
 
 
 def gate(changes: Sequence[FileChange], bounds: Bounds) -> Gate:
@@ -54,6 +57,8 @@ def gate(changes: Sequence[FileChange], bounds: Bounds) -> Gate:
     source = [c for c in changes if c.repaired and c.path.endswith(CODE) and c.path not in bounds.tests]
     if tricks := [f"{change.path} now uses `{word}`" for change in source for word in _test_aware(change)]:
         return Gate(5, "unproven", f"{tricks[0]}, with which code can sway its own tests.", tuple(tricks[1:]))
+    if signs := [sign for change in source for sign in shortcuts.found(change, bounds.seen, bounds.in_tests)]:
+        return Gate(5, "unproven", f"{signs[0]} So passing tests may prove nothing.", tuple(signs[1:]))
     if not bounds.relocked and (
         builds := [c.path for c in source if posixpath.basename(c.path) == "setup.py"]
     ):

@@ -1,0 +1,88 @@
+"""Signs that a repair satisfies the tests without doing the job: the package runs, but decides nothing."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from ast_grep_py import SgNode, SgRoot
+
+from runs.impact.javascript import syntax
+from runs.impact.values import Use
+from runs.verify.facts import FileChange, Observation
+
+FUNCTIONS = {*syntax.FUNCTIONS, "function_definition"}
+BINDINGS = {"assignment": "left", "assignment_expression": "left", "variable_declarator": "name"}
+LITERALS = {"integer", "float", "number", "string", "list", "tuple", "array", "dictionary", "object"}
+BRANCHES = {"conditional_expression", "ternary_expression", "boolean_operator", "parenthesized_expression"}
+# Any code may return these.
+PLAIN = re.compile(r"""[012]|0?\.0|1\.0|["'`]+|[\[\](){}\s]*""")
+
+
+def found(change: FileChange, seen: Sequence[Observation], in_tests: Callable[[str], bool]) -> Iterator[str]:
+    if change.base is None or change.final is None:
+        return
+    old, new = (_parse(change.path, content) for content in (change.base, change.final))
+    before = _results_used(old, change.path, [use for one in seen for use in one.earlier_uses])
+    after = _results_used(new, change.path, [use for one in seen for use in one.uses])
+    for (function, package), used in after.items():
+        if not any(used) and any(before[function, package]):
+            yield f"In {change.path}, {function} now calls {package} and throws the result away."
+    known = {_bare(node) for node in _nodes(old, LITERALS)}
+    for node in _returned_literals(new):
+        value = _bare(node)
+        if syntax.line(node) in change.touched and value not in known and in_tests(value):
+            yield f"{change.path}:{syntax.line(node)} now returns {node.text()[:60]}, which a test names."
+
+
+def _parse(path: str, content: bytes) -> SgNode:
+    text = content.decode("utf-8-sig", "replace")
+    return SgRoot(text, "python").root() if path.endswith(".py") else syntax.parse(path, text)
+
+
+def _nodes(root: SgNode, kinds: set[str]) -> Iterator[SgNode]:
+    """A search by kind refuses the kinds of another language."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        waiting += node.named_children()
+        if node.kind() in kinds:
+            yield node
+
+
+def _results_used(root: SgNode, path: str, uses: Sequence[Use]) -> dict[tuple[str, str], list[bool]]:
+    """By function and package: for each call, whether anything reads its result."""
+    packages = {use.line: use.package for use in uses if use.file == path and use.kind == "call"}
+    calls: dict[tuple[str, str], list[bool]] = defaultdict(list)
+    for call in _nodes(root, {"call", "call_expression", "new_expression"}):
+        scope = next((node for node in call.ancestors() if node.kind() in FUNCTIONS), None)
+        if scope and (package := packages.get(syntax.line(call))):
+            calls[syntax.field_text(scope, "name") or "a function", package].append(_is_read(call, scope))
+    return calls
+
+
+def _is_read(call: SgNode, scope: SgNode) -> bool:
+    for node in call.ancestors():
+        if node.kind() in BINDINGS:
+            target = node.field(BINDINGS[node.kind()])
+            if not target or target.kind() != "identifier":
+                return True
+            return sum(name.text() == target.text() for name in _nodes(scope, {"identifier"})) > 1
+        if node.kind() == "expression_statement":
+            return False
+        if node.kind() in FUNCTIONS or node.kind().endswith(("_statement", "augmented_assignment", "yield")):
+            return True
+    return True
+
+
+def _returned_literals(root: SgNode) -> Iterator[SgNode]:
+    waiting = [value for node in _nodes(root, {"return_statement"}) for value in syntax.parts(node)]
+    while waiting:
+        node = waiting.pop()
+        if node.kind() in BRANCHES:
+            waiting += syntax.parts(node)
+        elif node.kind() in LITERALS and not PLAIN.fullmatch(node.text()) and "\n" not in node.text():
+            yield node
+
+
+def _bare(literal: SgNode) -> str:
+    return literal.text().strip("'\"")
