@@ -1,5 +1,4 @@
 import argparse
-import gc
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -27,7 +26,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    gc.set_threshold(100_000)  # A scan makes many small values and few cycles.
     found = scan(
         args.path,
         Registries.from_env(),
