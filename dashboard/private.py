@@ -20,5 +20,10 @@ def private_file(path: Path) -> Iterator[IO[bytes]]:
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)
+        parent = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(parent)  # Or a power cut could bring back a key that nothing is encrypted with any more.
+        finally:
+            os.close(parent)
     except OSError as error:
         raise UserError(f"{path} cannot be written: {error.strerror}. Check its folder.") from None

@@ -4,7 +4,13 @@ from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.db import models
 
+from runs import logs
 from runs.errors import UserError
+
+
+def _kept_from_logs(secret: str) -> str:
+    logs.secrets.add(secret)
+    return secret
 
 
 def _cipher() -> MultiFernet:
@@ -15,11 +21,11 @@ class SecretField(models.TextField[str, str]):
     """Text that the database only ever sees encrypted."""
 
     def get_prep_value(self, value: object) -> str:
-        return _cipher().encrypt(str(value).encode()).decode() if value else ""
+        return _cipher().encrypt(_kept_from_logs(str(value)).encode()).decode() if value else ""
 
     def from_db_value(self, value: str | None, *_: Any) -> str:
         try:
-            return _cipher().decrypt(value).decode() if value else ""
+            return _kept_from_logs(_cipher().decrypt(value).decode()) if value else ""
         except InvalidToken:
             message = (
                 "A stored secret was encrypted with another key. Put back the keys file that goes with it."
