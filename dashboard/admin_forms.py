@@ -4,12 +4,14 @@ import re
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+from allauth.socialaccount.models import SocialAccount
 from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models, transaction
 
 from dashboard.forms import code_area
-from dashboard.models import SingleSignOn
+from dashboard.models import SingleSignOn, Token
+from runs.errors import UserError
 from runs.models import AuditEntry, Forge, Installation, Registry, Team, User
 from runs.models.fields import SecretField
 from runs.pipeline.access import require_admin
@@ -98,6 +100,17 @@ class StoredForm(forms.ModelForm[M]):
             AuditEntry.record(admin, action, row, "; ".join(changes))
 
 
+@transaction.atomic
+def remove(user: User, row: models.Model) -> None:
+    if not (isinstance(row, Token) and row.user_id == user.pk):
+        require_admin(user)
+    if isinstance(row, Team) and row.repositories.exists():
+        # They would be left with no team, and so open to every maintainer.
+        raise UserError("This team still owns repositories. Give them to another team first.")
+    AuditEntry.record(user, f"removed the {row._meta.verbose_name}", row)
+    row.delete()
+
+
 class InstallationForm(StoredForm[Installation]):
     bounds = {
         "report_hour": (0, 23),
@@ -158,6 +171,7 @@ class ModelForm(StoredForm[Installation]):
 
 class RegistryForm(StoredForm[Registry]):
     address = "url"
+    ecosystem = forms.ChoiceField(choices=Registry.Ecosystem.choices)
     url = address_field("Address", "The index or registry, as manifests name it.")
 
     class Meta:
@@ -185,6 +199,12 @@ class SignOnForm(StoredForm[SingleSignOn]):
         fields = ["name", "issuer", "client_id", "client_secret", "newcomers"]
         labels = {"name": "Name on the button", "client_id": "Client ID", "newcomers": "Who may join"}
         widgets = {"client_secret": secret_input()}
+
+    @transaction.atomic
+    def store(self, admin: User) -> None:
+        super().store(admin)
+        if "issuer" in self.changed_data:
+            SocialAccount.objects.all().delete()  # Another provider's ids stand for other people.
 
 
 class TeamSettingsForm(StoredForm[Team]):

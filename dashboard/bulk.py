@@ -9,8 +9,9 @@ from django.urls import reverse
 from dashboard.views.common import Result, attempt
 from runs.errors import UserError
 from runs.models import Forge, Group, Repository, Team, User
-from runs.pipeline import decisions, forges, repositories, upgrades
+from runs.pipeline import decisions, forges, policies, repositories, upgrades
 from runs.pipeline.access import require_admin, require_maintainer
+from runs.triage import policy
 
 MAX_GROUPS = 500
 
@@ -56,8 +57,20 @@ def _each(user: User, ids: list[int], act: Callable[[Group], str]) -> list[Resul
     ]
 
 
-def on_repositories(chosen: list[Repository], act: Callable[[Repository], str]) -> list[Result]:
+def _on_repositories(chosen: list[Repository], act: Callable[[Repository], str]) -> list[Result]:
     return [attempt(each, reverse("repository", args=[each.pk]), partial(act, each)) for each in chosen]
+
+
+def retry(user: User, chosen: list[Repository], settings: str) -> list[Result]:
+    def act(repository: Repository) -> str:
+        if settings:
+            policies.extend_policy(user, repository, settings)
+        repositories.request_first_pass(user, repository)
+        return "Settings added, and a new first pass started." if settings else "A new first pass started."
+
+    require_maintainer(user)
+    policy.parse(settings, "the new settings")  # A typing mistake is one refusal, which keeps the text.
+    return _on_repositories(chosen, act)
 
 
 def upgrade_everywhere(user: User, ecosystem: str, name: str) -> list[Result]:
@@ -69,7 +82,7 @@ def upgrade_everywhere(user: User, ecosystem: str, name: str) -> list[Result]:
     behind = Repository.objects.filter(
         dependencies__ecosystem=ecosystem, dependencies__name=name, dependencies__status="outdated"
     )
-    return on_repositories(list(behind.distinct().order_by("name")), act)
+    return _on_repositories(list(behind.distinct().order_by("name")), act)
 
 
 def fix_everywhere(user: User, advisory: str) -> list[Result]:

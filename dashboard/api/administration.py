@@ -2,10 +2,11 @@ from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from ninja import Router
 
-from dashboard import accounts, bulk
+from dashboard import bulk
+from dashboard.admin_forms import remove
 from dashboard.api import schemas
 from dashboard.api.repositories import team_named
-from dashboard.views.common import Request, absolute
+from dashboard.views.common import Request
 from runs.models import Forge, Repository
 from runs.pipeline import forges, policies
 from runs.pipeline.access import require_admin
@@ -54,8 +55,7 @@ def import_repositories(request: Request, pk: int, body: schemas.Import) -> list
     )
 
 
-@router.post("/invitations", response={201: schemas.Link})
-def invite(request: Request, body: schemas.NewInvitation) -> dict[str, str]:
-    """Make a one-time link that creates an account."""
-    path = accounts.invite(request.user, body.note, body.role, [team_named(name) for name in body.teams])
-    return {"url": absolute(request, path)}
+@router.delete("/forges/{int:pk}", response={204: None})
+def disconnect_forge(request: Request, pk: int) -> None:
+    """Disconnect a forge. Its repositories stay."""
+    remove(request.user, get_object_or_404(Forge, pk=pk))

@@ -1,4 +1,4 @@
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Router
@@ -20,6 +20,10 @@ def _group(pk: int) -> Group:
     return get_object_or_404(GROUPS, pk=pk)
 
 
+def _given(**wanted: object) -> Q:
+    return Q(*((name, value) for name, value in wanted.items() if value is not None))
+
+
 @router.get("/groups", response=list[schemas.Group])
 @paginate
 def list_groups(
@@ -29,8 +33,7 @@ def list_groups(
     repository: int | None = None,
 ) -> QuerySet[Group]:
     """List groups, the most urgent first. By default, those in the inbox."""
-    wanted = {"state": state, "decision": decision, "repository": repository}
-    return GROUPS.filter(**{name: value for name, value in wanted.items() if value is not None}).order_by(
+    return GROUPS.filter(_given(state=state, decision=decision, repository=repository)).order_by(
         "-urgency", "pk"
     )
 
@@ -109,6 +112,15 @@ def reject_many(request: Request, body: schemas.Rejections) -> list[Result]:
 def snooze_many(request: Request, body: schemas.Snoozes) -> list[Result]:
     """Snooze several groups."""
     return bulk.snooze(request.user, **body.dict())
+
+
+@router.get("/runs", response=list[schemas.Run])
+@paginate
+def list_runs(
+    request: Request, state: Run.State | None = None, repository: int | None = None, group: int | None = None
+) -> QuerySet[Run]:
+    """List runs, the newest first."""
+    return Run.objects.filter(_given(state=state, repository=repository, group=group)).order_by("-pk")
 
 
 @router.get("/runs/{int:pk}", response=schemas.Run)

@@ -3,11 +3,11 @@ from django.shortcuts import get_object_or_404
 from ninja import Router, Status
 from ninja.pagination import paginate
 
-from dashboard import bulk
+from dashboard import bulk, sample
 from dashboard.api import schemas
 from dashboard.views.common import Request, Result
 from runs.errors import UserError
-from runs.models import Advisory, Dependency, Repository, Run, Team
+from runs.models import Advisory, Dependency, PullRequest, Repository, Run, Team
 from runs.pipeline import policies, repositories, upgrades
 from runs.pipeline.access import require_maintainer
 
@@ -38,6 +38,21 @@ def add_repository(request: Request, body: schemas.NewRepository) -> Status[Repo
     return Status(201, repositories.add_repository(request.user, body.location, team))
 
 
+@router.post("/repositories/sample", response=schemas.Repository)
+def add_sample(request: Request) -> Repository:
+    """Add the sample repository."""
+    return sample.add_sample(request.user)
+
+
+@router.post("/repositories/retry", response=list[schemas.Result])
+def retry(request: Request, body: schemas.Retry) -> list[Result]:
+    """Add settings to several repositories, and run their baselines again."""
+    chosen = list(Repository.objects.filter(pk__in=body.ids).order_by("pk"))
+    if missing := set(body.ids) - {one.pk for one in chosen}:
+        raise UserError(f"There is no repository {min(missing)}. Leave it out.")
+    return bulk.retry(request.user, chosen, body.policy)
+
+
 @router.get("/repositories/{int:pk}", response=schemas.Repository)
 def get_repository(request: Request, pk: int) -> Repository:
     """Read one repository."""
@@ -65,6 +80,13 @@ def remove_repository(request: Request, pk: int) -> None:
 def list_dependencies(request: Request, pk: int) -> QuerySet[Dependency]:
     """List what its last scan found."""
     return _repository(pk).dependencies.prefetch_related("exposures").order_by("name", "pk")
+
+
+@router.get("/repositories/{int:pk}/pulls", response=list[schemas.Pull])
+@paginate
+def list_pulls(request: Request, pk: int) -> QuerySet[PullRequest]:
+    """List Greenbump's and the bots' pull requests, the newest first."""
+    return _repository(pk).pulls.order_by("-number")
 
 
 @router.post("/repositories/{int:pk}/scan", response={202: None})
@@ -101,6 +123,12 @@ def save_policy(request: Request, pk: int, body: schemas.Policy) -> None:
 def extend_policy(request: Request, pk: int, body: schemas.Policy) -> None:
     """Add settings to its policy."""
     policies.extend_policy(request.user, _repository(pk), body.policy)
+
+
+@router.post("/repositories/{int:pk}/policy/import", response={204: None})
+def import_policy(request: Request, pk: int) -> None:
+    """Add the rules of its Dependabot or Renovate configuration to its policy."""
+    policies.import_bot_rules(request.user, _repository(pk))
 
 
 @router.post("/repositories/{int:pk}/policy/preview", response=list[schemas.Effect])

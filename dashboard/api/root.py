@@ -9,7 +9,7 @@ from ninja import NinjaAPI
 from ninja.security import HttpBearer
 
 from dashboard.accounts import token_owner
-from dashboard.api import administration, groups, repositories
+from dashboard.api import administration, groups, people, repositories, settings
 from dashboard.api.reference import operations
 from dashboard.views.common import absolute
 from runs.errors import UserError
@@ -26,7 +26,7 @@ class Bearer(HttpBearer):
 api = NinjaAPI(
     title="Greenbump", version="1", auth=Bearer(), docs_url=None, openapi_url=None, urls_namespace="api"
 )
-for part in (repositories, groups, administration):
+for part in (repositories, groups, administration, settings, people):
     api.add_router("", part.router)
 
 

@@ -7,11 +7,14 @@ from ninja import Field, Schema
 from pydantic import AwareDatetime, ConfigDict
 
 from dashboard.forms import MAX_TEXT
+from runs.models import User
 from runs.triage.policy import MAX_BYTES
 
 NO_NUL = r"^[^\x00]*$"
 Name = Annotated[str, Field(max_length=250, pattern=NO_NUL)]
 Text = Annotated[str, Field(max_length=MAX_TEXT, pattern=NO_NUL)]
+Toml = Annotated[str, Field(max_length=MAX_BYTES, pattern=NO_NUL)]
+Role = Literal["viewer", "maintainer", "admin"]
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 
 
@@ -31,7 +34,7 @@ class RepositorySettings(Input):
 
 
 class Policy(Input):
-    policy: Annotated[str, Field(max_length=MAX_BYTES, pattern=NO_NUL)]
+    policy: Toml
 
 
 class Package(Input):
@@ -98,9 +101,20 @@ class Import(Input):
     team: Name | None = None
 
 
+class Retry(Input):
+    ids: list[Id]
+    policy: Toml = ""
+
+
+class Membership(Input):
+    role: Role
+    teams: list[Name]
+    active: bool
+
+
 class NewInvitation(Input):
     note: Annotated[str, Field(max_length=150, pattern=NO_NUL)]
-    role: Literal["viewer", "maintainer", "admin"]
+    role: Role
     teams: list[Name] = []
 
 
@@ -212,6 +226,53 @@ class Forge(Schema):
     kind: str
     url: str
     account: str
+
+
+class Pull(Schema):
+    number: int
+    url: str
+    title: str
+    author: str
+    by_bot: bool
+    group_id: int | None
+    state: str
+    checks: str
+    status: str
+
+
+class Person(Schema):
+    id: int
+    username: str
+    role: str
+    teams: list[str]
+    active: bool = Field(validation_alias="is_active")
+
+    @staticmethod
+    def resolve_teams(user: User) -> list[str]:
+        return [team.name for team in user.teams.all()]
+
+
+class Invitation(Schema):
+    id: int
+    note: str
+    role: str
+    expires_at: datetime
+
+
+class Token(Schema):
+    id: int
+    name: str
+    created_at: datetime
+    used_at: datetime | None
+
+
+class AuditEntry(Schema):
+    id: int
+    at: datetime
+    actor: str
+    action: str
+    subject: str
+    detail: str
 
 
 class Link(Schema):

@@ -117,7 +117,10 @@ def cleaned(request: HttpRequest, kind: type[forms.Form]) -> dict[str, Any]:
     """The values that a button sent, in its address or its form."""
     data = request.GET.copy()
     data.update(request.POST)
-    form = kind(data)
+    return valid(kind(data))
+
+
+def valid(form: forms.BaseForm) -> dict[str, Any]:
     if not form.is_valid():
         raise UserError(" ".join(f"{field.label}: {field.errors[0]}" for field in form if field.errors))
     return form.cleaned_data

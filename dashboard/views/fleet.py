@@ -18,7 +18,7 @@ from dashboard.views import common
 from dashboard.views.common import Request, admin_only
 from runs.errors import UserError
 from runs.models import Forge, Repository, Run, Snapshot
-from runs.pipeline import forges, policies, repositories
+from runs.pipeline import forges, repositories
 from runs.pipeline.access import require_maintainer
 
 COLUMNS = (
@@ -161,15 +161,8 @@ def readiness(request: Request) -> HttpResponse:
 def retry(request: Request) -> HttpResponse:
     require_maintainer(request.user)
     settings = common.cleaned(request, PolicyForm)["policy"]
-
-    def act(repository: Repository) -> str:
-        if settings:
-            policies.extend_policy(request.user, repository, settings)
-        repositories.request_first_pass(request.user, repository)
-        return "Settings added, and a new first pass started." if settings else "A new first pass started."
-
     if cause := request.POST.get("everyone"):
         chosen = Repository.objects.filter(readiness=cause if cause in REMEDIES else "")
     else:
         chosen = common.cleaned(request, SelectionForm)["repository"]
-    return common.show_results(request, bulk.on_repositories(list(chosen), act))
+    return common.show_results(request, bulk.retry(request.user, list(chosen), settings))

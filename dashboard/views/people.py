@@ -16,7 +16,6 @@ from dashboard.views import common
 from dashboard.views.common import Request, admin_only
 from dashboard.views.settings import edit, forget
 from dashboard.views.signin import word_plainly
-from runs.errors import UserError
 from runs.models import AuditEntry, Team, User
 
 
@@ -72,9 +71,6 @@ def teams(request: Request, pk: int | None = None) -> HttpResponse:
 @admin_only
 @require_POST
 def remove_team(request: Request, pk: int) -> HttpResponse:
-    if get_object_or_404(Team, pk=pk).repositories.exists():
-        # They would be left with no team, and so open to every maintainer.
-        raise UserError("This team still owns repositories. Give them to another team first.")
     return forget(request, Team, pk, "teams")
 
 

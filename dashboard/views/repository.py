@@ -11,7 +11,6 @@ from django.views.decorators.http import require_POST
 from dashboard.forms import PolicyForm, RepositoryForm, UpgradeForm
 from dashboard.views import common, inbox, runs
 from dashboard.views.common import Request
-from runs.errors import UserError
 from runs.models import Exposure, Group, Installation, Job, Repository, Run, Update
 from runs.pipeline import policies, repositories, upgrades
 from runs.pipeline.access import require_admin, require_maintainer
@@ -139,11 +138,7 @@ def preview(request: Request, pk: int | None = None) -> HttpResponse:
 
 @require_POST
 def import_policy(request: Request, pk: int) -> HttpResponse:
-    repository = _repository(pk)
-    require_maintainer(request.user, repository)
-    if not repository.bot_policy.get("policy"):
-        raise UserError("There are no rules to import. Scan the repository again.")
-    policies.extend_policy(request.user, repository, repository.bot_policy["policy"])
+    policies.import_bot_rules(request.user, _repository(pk))
     messages.success(request, "The rules are now part of this repository's policy.")
     return redirect("repository-settings", pk)
 

@@ -3,9 +3,7 @@
 import os
 from typing import Any
 
-from allauth.socialaccount.models import SocialAccount
 from django.contrib import messages
-from django.db import transaction
 from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -13,7 +11,15 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from dashboard import sso
-from dashboard.admin_forms import ForgeForm, InstallationForm, ModelForm, RegistryForm, SignOnForm, StoredForm
+from dashboard.admin_forms import (
+    ForgeForm,
+    InstallationForm,
+    ModelForm,
+    RegistryForm,
+    SignOnForm,
+    StoredForm,
+    remove,
+)
 from dashboard.forms import PolicyForm
 from dashboard.models import SingleSignOn
 from dashboard.views import common
@@ -39,9 +45,7 @@ def edit(request: Request, form: StoredForm[Any], page: str, **context: Any) -> 
 
 def forget(request: Request, model: Any, pk: int, page: str) -> HttpResponse:
     row = get_object_or_404(model, pk=pk)
-    with transaction.atomic():
-        AuditEntry.record(request.user, f"removed the {row._meta.verbose_name}", row)
-        row.delete()
+    remove(request.user, row)
     messages.success(request, f"Removed {row}.")
     return redirect(page)
 
@@ -113,10 +117,7 @@ def remove_registry(request: Request, pk: int) -> HttpResponse:
 def sign_on(request: Request) -> HttpResponse:
     form = SignOnForm(common.posted(request), instance=SingleSignOn.objects.first())
     callback = common.absolute(request, reverse("openid_connect_callback", args=[sso.PROVIDER]))
-    with transaction.atomic():
-        if form.is_valid() and "issuer" in form.changed_data:
-            SocialAccount.objects.all().delete()  # Another provider's ids stand for other people.
-        return edit(request, form, "sign-on", callback=callback)
+    return edit(request, form, "sign-on", callback=callback)
 
 
 @admin_only

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from runs.ecosystems import values
+from runs.errors import UserError
 from runs.models import AuditEntry, Dependency, Installation, Repository, Sighting, User
 from runs.pipeline import records
 from runs.pipeline.access import require_admin, require_maintainer
@@ -76,6 +77,13 @@ def extend_policy(user: User | None, repository: Repository, text: str) -> None:
         if value != own.get(name):
             document[name] = value
     save_policy(user, repository, tomlkit.dumps(document))
+
+
+def import_bot_rules(user: User | None, repository: Repository) -> None:
+    require_maintainer(user, repository)
+    if not repository.bot_policy.get("policy"):
+        raise UserError("There are no rules to import. Scan the repository again.")
+    extend_policy(user, repository, repository.bot_policy["policy"])
 
 
 def preview_policy(repository: Repository | None, text: str) -> list[Effect]:

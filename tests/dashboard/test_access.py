@@ -38,16 +38,29 @@ POST = {
 }
 API = {
     "viewer": """list_repositories get_repository list_dependencies list_groups get_group get_run list_events
-        get_outcome get_patch""",
-    "outsider": "add_repository upgrade_everywhere fix_everywhere approve_many reject_many snooze_many",
+        get_outcome get_patch
+        list_runs list_pulls list_teams list_tokens revoke""",
+    "outsider": "add_repository upgrade_everywhere fix_everywhere approve_many reject_many snooze_many retry",
     "maintainer": """configure remove_repository scan first_pass sweep upgrade save_policy extend_policy
-        preview_policy approve reject snooze reconsider upgrade_group request_changes drop recreate cancel""",
+        preview_policy approve reject snooze reconsider upgrade_group request_changes drop recreate cancel
+        import_policy""",
     "admin": """pause save_fleet_policy preview_fleet_policy list_forges connect_forge import_repositories
-        invite""",
+        invite add_sample disconnect_forge get_settings change_general change_model change_sign_on
+        remove_sign_on list_registries add_registry change_registry remove_registry add_team change_team
+        remove_team list_people change_person make_password_link list_invitations withdraw
+        list_audit_entries""",
 }
+# The operation that does what a button does, where its name is not the button's own.
+TWINS = """add=add_repository sample=add_sample pick=import_repositories remove=remove_repository
+    repository-settings=configure preview=preview_policy general=change_general resume=pause
+    model=change_model policy=save_fleet_policy preview-fleet=preview_fleet_policy forges=connect_forge
+    disconnect=disconnect_forge registries=add_registry registry=change_registry sign-on=change_sign_on
+    people=invite person=change_person teams=add_team team=change_team"""
+ONLY_IN_A_BROWSER = "account_login account_logout first-admin join account tokens hook"
 FORM = {"commit": "c", "reason": "r", "text": "t", "name": "react", "policy": "", "group": "1:c"}
 BODY = FORM | {"location": "https://git.example.com/a/b", "team": None, "branch": "", "bot_mode": "watch"}
 BODY |= {"ecosystem": "python", "commits": {}, "ids": [], "paused": True, "note": "n", "role": "viewer"}
+BODY |= {"teams": [], "active": True}
 
 
 def lowest(table):
@@ -126,6 +139,13 @@ def test_the_tables_cover_every_address():
     assert sorted(name for name, *_ in operations()) == sorted(lowest(API))
 
 
+def test_the_api_covers_what_the_buttons_do():
+    twins = dict(pair.split("=") for pair in TWINS.split())
+    buttons = set(lowest(POST)) - set(ONLY_IN_A_BROWSER.split())
+    needed = {twins.get(name, name.replace("-", "_")): lowest(POST)[name] for name in buttons}
+    assert needed == {name: lowest(API).get(name) for name in needed}
+
+
 @pytest.mark.parametrize("role", ROLES)
 @pytest.mark.parametrize("method", ["get", "post"])
 def test_pages(things, role, method):
@@ -158,6 +178,7 @@ def test_api(client, things, role):
     user, wrong = things.users.get(role), []
     client.force_login(things.users["admin"])  # A cookie must count for nothing here.
     headers = {"Authorization": f"Bearer {accounts.create_token(user, 'test') if user else 'gb_unknown'}"}
+    things.ids["tokens"] = Token.objects.get().pk if user else 0
     for name, method, path, fields in operations():
         body = {field: (BODY | {"kind": "gitea", "url": things.nowhere})[field] for field in fields}
         send = partial(getattr(client, method), content_type="application/json", headers=headers)

@@ -36,7 +36,7 @@ def test_mine_is_what_my_teams_own_and_what_nobody_does(client, signed_in, repos
 
 def test_search_finds_a_package_inside_a_group(client, signed_in, repositories):
     signed_in()
-    group = repositories[0].groups.get(title="7 patch updates")
+    group = repositories[0].groups.get(title__startswith="7 packages")
     found = listed(
         client,
         q=f"{group.updates.last().name.upper()} checkout",

@@ -10,6 +10,7 @@ from runs import models
 from runs.agent.values import Report, Turn
 from runs.impact.values import Affected, Change, Impact, Note, Use
 from runs.triage.values import Update
+from runs.triage.wording import title
 from runs.trial.values import Outcome, TestChange
 from runs.verify.values import Comparison, Gate, Moved, Proof, Tally, Verification
 
@@ -40,6 +41,14 @@ AFTER = (
     .replace("return values", "return self")
     .replace(".dict()", ".model_dump()")
 )
+NOTES = [
+    "Validation of nested models is faster.",
+    "Error messages name the field's alias.",
+    "Models can be copied with updates.",
+    "Fixes a leak in generic models.",
+    "JSON is parsed without a copy.",
+    "Supports Python 3.13.",
+]
 
 
 def diff_of(path, before, after):
@@ -49,8 +58,8 @@ def diff_of(path, before, after):
 
 def group(repository, updates, outcome=None, diff=None, **fields):
     """A group in the inbox. With a verdict, it has a finished run and evidence."""
-    title = str(updates[0]) if len(updates) == 1 else f"{len(updates)} patch updates"
-    row = models.Group.objects.create(repository=repository, **{"title": title, "state": "waiting"} | fields)
+    fields = {"title": title(updates), "state": "waiting"} | fields
+    row = models.Group.objects.create(repository=repository, **fields)
     models.Update.objects.bulk_create(
         models.Update(group=row, family=number, projects=["."], current=one.current, **_named(one))
         for number, one in enumerate(updates)
@@ -124,7 +133,7 @@ def repaired(repository, text=None, test_change=False):
             (say("root_validator"),),
             True,
         ),
-        *(Note("2.1.0", say("Validation of nested models is faster.")) for _ in range(6)),
+        *(Note(f"2.{minor}.0", say(text)) for minor, text in enumerate(NOTES, 1)),
     ]
     found = Verification(
         "verified",

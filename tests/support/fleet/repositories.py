@@ -14,6 +14,8 @@ PACKAGES = {
     "python": "pydantic django requests celery urllib3 sqlalchemy pillow redis httpx jinja2 pytest ruff",
     "javascript": "react eslint vite typescript axios zod express @types/node vitest dayjs postcss lodash",
 }
+STEMS = ["cron", "csv", "date", "env", "form", "geo", "http", "json", "mime", "oauth", "queue", "yaml"]
+ENDS = ["cache", "client", "codec", "core", "kit", "parser", "schema", "stream", "types", "utils"]
 # Decision, class, verdict, risk, the number of updates, and the headline.
 STORIES = [
     ("escalated", "security", "verified", "", 1, "It fixes a high advisory in code that runs in production."),
@@ -33,8 +35,8 @@ def fill(repositories=3, dependencies=12, runs=0, weeks=12):
     rows = [_repository(rng, number, teams, dependencies) for number in range(start, start + repositories)]
     for repository in models.Repository.objects.bulk_create(rows):
         found = _dependencies(rng, repository, dependencies)
-        _groups(rng, repository, found)
         _past(rng, repository, runs // repositories)
+        _groups(rng, repository, found)
         models.Snapshot.objects.bulk_create(
             models.Snapshot(
                 repository=repository,
@@ -71,7 +73,7 @@ def _repository(rng, number, teams, dependencies):
 
 def _dependencies(rng, repository, count):
     ecosystem = list(PACKAGES)[repository.pk % 2]
-    others = [f"{ecosystem[:2]}-lib-{number}" for number in rng.sample(range(count * 8), count)]
+    others = [_made_up(number) for number in rng.sample(range(count * 8), count)]
     rows = []
     for name in [*PACKAGES[ecosystem].split(), *others][:count]:
         a, b, c = random.Random(name).randrange(1, 9), rng.randrange(3), rng.randrange(4)
@@ -99,6 +101,11 @@ def _dependencies(rng, repository, count):
     return rows
 
 
+def _made_up(number):
+    lap, index = divmod(number, len(STEMS) * len(ENDS))
+    return f"{STEMS[index % len(STEMS)]}-{ENDS[index // len(STEMS)]}{lap or ''}"
+
+
 def _groups(rng, repository, found):
     for rank, (decision, category, verdict, risk, size, reason) in enumerate(STORIES):
         kind = {"major_migration": "major", "minor_feature": "minor"}.get(category, "patch")
@@ -120,9 +127,9 @@ def _groups(rng, repository, found):
 
 
 def _past(rng, repository, count):
-    """Sweeps, and for one in ten a pull request that has ended."""
+    """Sweeps, and for one in three a pull request that has ended."""
     now = timezone.now()
-    times = [now - timedelta(days=rng.uniform(0, 365 if count > 40 else 84)) for _ in range(count)]
+    times = sorted(now - timedelta(days=rng.uniform(0, 365 if count > 40 else 84)) for _ in range(count))
     done = {"repository": repository, "kind": "sweep", "state": "finished"}
     runs = models.Run.objects.bulk_create(
         models.Run(
@@ -140,6 +147,9 @@ def _past(rng, repository, count):
             url=f"https://git.example.com/{repository.name}/pulls/{number + 1}",
             title=f"Upgrade {rng.randrange(2, 9)} packages",
             state="merged" if rng.random() < 0.88 else "closed",
+            by_bot=number % 4 == 3,
+            author="renovate[bot]" * (number % 4 == 3),
+            checks="green",
             opened_at=at - timedelta(hours=rng.uniform(1, 30)),
             ended_at=at,
             reverted_at=at if rng.random() < 0.03 else None,
