@@ -57,7 +57,7 @@ def _unpacked(file: IO[bytes]) -> Iterator[gzip.GzipFile]:
                 raise
     except DAMAGE:
         raise UserError(
-            "This is not a whole Greenbump backup, so nothing was changed. Copy it again, or try an older one."
+            "This is not a whole Greenbump backup, so nothing was changed. Copy it again, or try another."
         ) from None
 
 

@@ -5,7 +5,7 @@ from dashboard.models import SingleSignOn
 from runs.errors import UserError
 from runs.models import Forge
 from runs.pipeline.upkeep import presence
-from tests.support.installation import Home
+from tests.support.home import Home
 
 # Kills the command just before it replaces a file, or just after it writes a secret, for the nth time.
 KILLED = """

@@ -1,7 +1,7 @@
 import base64
 import json
 
-from tests.support.installation import Home
+from tests.support.home import Home
 
 STORE = "models.Forge.objects.create(url='u', token='made-up-forge-token')"
 CARELESS = """

@@ -13,7 +13,7 @@ from dashboard import keys
 from dashboard.backups import saving
 from runs import models
 from runs.pipeline.upkeep import presence
-from tests.support.installation import Home, tables
+from tests.support.home import Home, tables
 
 DAMAGED = "not a whole Greenbump backup, so nothing was changed"
 

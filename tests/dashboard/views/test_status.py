@@ -11,7 +11,7 @@ from dashboard.accounts import create_token
 from runs.models import Forge, Job, Process, Repository, Spend
 from runs.pipeline.upkeep import status
 from tests.support import fleet
-from tests.support.installation import Home
+from tests.support.home import Home
 from tests.support.servers import free_port
 
 GB = 2**30
