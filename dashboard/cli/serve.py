@@ -28,8 +28,10 @@ def run(args: argparse.Namespace) -> int:
     import uvicorn
     from django.core.management import call_command
 
+    from dashboard.rotation import check_keys
     from runs.pipeline.upkeep import clock, presence
 
+    check_keys()
     with children({"slow": args.workers, "quick": QUICK_SLOTS, "scheduler": 0} if args.workers else {}):
         presence.announce("web")
         clock.every(clock.HOUR, partial(call_command, "clearsessions", skip_checks=True))

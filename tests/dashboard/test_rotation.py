@@ -79,3 +79,13 @@ def test_a_broken_keys_file_is_refused_and_not_replaced(text):
     with pytest.raises(UserError, match="Put back a copy"):
         keys.load_keys()
     assert keys.keys_file().read_text() == text
+
+
+def test_a_lost_key_stops_the_server_until_the_secrets_are_left_behind(tmp_path):
+    home = Home(tmp_path)
+    home.script("models.Registry.objects.create(url='kept', token='made-up')")
+    (tmp_path / "keys").unlink()
+    assert b"Put back the keys file" in home.run("serve", "--port", "0", "--workers", "0").stderr
+    home.output("restore", "-", "--replace", "--without-secrets", stdin=home.output("backup", "-"))
+    left = home.script("print(*models.Registry.objects.values_list('url', 'token'))")
+    assert left.stdout == b"('kept', '')\n"
