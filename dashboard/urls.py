@@ -3,6 +3,7 @@ from django.urls import include, path
 
 from dashboard.api import root as api
 from dashboard.views import (
+    evals,
     fleet,
     inbox,
     insights,
@@ -113,6 +114,8 @@ urlpatterns = [
     path("advisories/fix/<path:pk>", packages.fix_everywhere, name="fix-everywhere"),
     path("advisories/<path:pk>", packages.advisory, name="advisory"),
     path("insights/", insights.insights, name="insights"),
+    path("evals/", evals.index, name="evals"),
+    path("evals/<int:pk>/", evals.detail, name="eval"),
     path("report/", report.report, name="report"),
     path("settings/", include(settings_urls)),
     path("api/", api.reference, name="api-reference"),

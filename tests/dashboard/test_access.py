@@ -12,7 +12,7 @@ from django.urls import URLResolver, get_resolver, reverse
 from dashboard import accounts
 from dashboard.api.root import api
 from dashboard.models import Invitation, SingleSignOn, Token
-from runs.models import Advisory, AuditEntry, Forge, Job, Registry, Team
+from runs.models import Advisory, AuditEntry, Evaluation, Forge, Group, Job, Registry, Team
 from tests.support import fleet
 
 ROLES = ["nobody", "viewer", "outsider", "maintainer", "admin"]  # An outsider maintains another team's code.
@@ -22,7 +22,7 @@ GET = {
     "viewer": """inbox group group-progress runs run earlier stream transcript diff notes log-file
         transcript-file patch repositories readiness repository repository-groups repository-runs
         repository-pulls repository-settings packages package advisories advisory insights report settings
-        account tokens api-reference openapi""",
+        account tokens api-reference openapi evals eval""",
     "outsider": "add",
     "admin": """pick general model policy forges registries registry sign-on status audit people person teams
         team""",
@@ -98,6 +98,7 @@ def things(db, serve_index):
     ids = {
         "groups": group.pk,
         "runs": group.run_id,
+        "evals": Evaluation.objects.create(run=group.run, model="m", k=1).pk,
         "import": (forge := Forge.objects.create(kind="gitea", url=nowhere, token="made-up").pk),
         "repositories": repository.pk,
         "forges": forge,
@@ -171,6 +172,23 @@ def test_pages(things, role, method):
         if not right:
             wrong.append((name, response.status_code, acted))
     assert wrong == []
+
+
+def test_each_decision_and_setting_is_in_the_audit_log(client, things):
+    """The other forms need more fields, and their own tests look at the log."""
+    names = """approve reject snooze reconsider upgrade-group request-changes reject-many snooze-many sweep
+        first-pass remove repository-settings pause resume policy disconnect remove-registry remove-sign-on
+        withdraw teams team remove-team tokens upgrade-everywhere fix-everywhere"""
+    group, routes = Group.objects.get(pk=things.ids["groups"]), dict(addresses())
+    client.force_login(things.users["admin"])
+    form, silent = FORM | {"commit": group.run.commit, "group": f"{group.pk}:"}, []
+    for name in names.split():
+        AuditEntry.objects.all().delete()
+        with transaction.atomic():
+            client.post(fill_in(routes[name], things), form)
+            silent += [name] * (not AuditEntry.objects.filter(actor="admin"))
+            transaction.set_rollback(True)
+    assert silent == []
 
 
 @pytest.mark.parametrize("role", ROLES)
