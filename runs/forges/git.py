@@ -1,21 +1,32 @@
 """Runs git so that nothing in a repository can make it run code."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from runs.errors import UserError
+from runs.forges.values import Unavailable
 
 SECONDS = 600
 SAFE = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "core.quotePath": "false", "gc.auto": "0"}
 # What git needs of the operator's environment to reach a remote. The rest would redirect it.
 KEPT = ("GIT_SSL_", "GIT_SSH", "GIT_CONFIG_GLOBAL")
+IMPATIENT = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "60"}  # A minute without a byte is a stall.
+OUTAGE = re.compile(
+    r"(returned error:|HTTP) (5\d\d|408|429)|Failed to connect|Connection (refused|reset|timed out)"
+    r"|Could not resolve host|Empty reply|Operation too slow|early EOF"
+)
 
 
 class GitError(UserError):
     pass
+
+
+class GitOutage(GitError, Unavailable):
+    """The remote did not answer, which says nothing about what it holds."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +52,7 @@ def git(
     remote: Remote | None = None,
 ) -> bytes:
     """The operator's own git configuration, with its keys and proxies, applies only with a `remote`."""
-    environment = _environment(SAFE | (remote.config if remote else {})) | dict(env or {})
+    environment = _environment(SAFE | (IMPATIENT | remote.config if remote else {})) | dict(env or {})
     if not remote:
         environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     try:
@@ -58,7 +69,8 @@ def git(
             f"git {args[0]} took over {SECONDS} seconds. Check the remote and try again."
         ) from None
     if done.returncode:
-        raise GitError(" ".join((done.stderr or done.stdout).decode(errors="replace").split())[-500:])
+        said = " ".join((done.stderr or done.stdout).decode(errors="replace").split())
+        raise (GitOutage if remote and OUTAGE.search(said) else GitError)(said[-500:])
     return done.stdout
 
 

@@ -31,6 +31,7 @@ class Mirror:
         path.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{path}.lock"):
             if not (path / "objects").exists():
+                _remove_locks(path)
                 git(path, "init", "--quiet", "--bare", "--template=")
         return cls(path)
 
@@ -39,6 +40,7 @@ class Mirror:
         kept = f"refs/fetched/{uuid.uuid5(uuid.NAMESPACE_URL, ref)}"
         options = ("--quiet", "--update-shallow", "--no-recurse-submodules", "--force", "--tags")
         with FileLock(f"{self.path}.lock"):
+            _remove_locks(self.path)
             git(self.path, "fetch", *options, "--", remote.location, f"{ref}:{kept}", remote=remote)
             return self.resolve(kept)
 
@@ -148,6 +150,13 @@ def _change(path: str, content: bytes | None, mode: str) -> bytes:
     if content is None:
         return f"D {_quoted(path)}\n".encode()
     return f"M {mode.replace(LINK, FILE)} inline {_quoted(path)}\n".encode() + _data(content)
+
+
+def _remove_locks(path: Path) -> None:
+    """Those that a killed init or fetch leaves, which would stop every later one. Hold our own lock first."""
+    for pattern in ("HEAD.lock", "config.lock", "shallow.lock", "refs/fetched/*.lock", "refs/tags/**/*.lock"):
+        for lock in path.glob(pattern):
+            lock.unlink(missing_ok=True)
 
 
 def _data(content: bytes) -> bytes:

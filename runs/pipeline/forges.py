@@ -114,7 +114,7 @@ def fetch_base(repository: Repository, published: bool = False) -> str:
         return mirror(repository).fetch(remote, ref)
     except GitError as error:
         remedy = "Check the address and the branch, and connect its forge if it is private."
-        raise GitError(f"Could not read {repository.name}: {error}. {remedy}") from None
+        raise type(error)(f"Could not read {repository.name}: {error}. {remedy}") from None
 
 
 def fetch_branch(repository: Repository, branch: str, commit: str) -> Mirror:
@@ -127,7 +127,8 @@ def fetch_branch(repository: Repository, branch: str, commit: str) -> Mirror:
         store.fetch(upstream(repository), f"refs/heads/{branch}")
         store.resolve(commit)
     except GitError as error:
-        raise GitError(f"Could not read {commit[:10]} from {branch}, which may have moved: {error}") from None
+        said = f"Could not read {commit[:10]} from {branch}, which may have moved: {error}"
+        raise type(error)(said) from None
     return store
 
 

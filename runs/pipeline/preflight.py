@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from runs.errors import UserError
-from runs.forges.git import GitError, Remote
+from runs.forges.git import GitError, GitOutage, Remote
+from runs.forges.values import Unavailable
 from runs.models import Repository, Run
 from runs.pipeline import benches, forges
 from sandbox.values import Command, SandboxError
@@ -16,9 +17,10 @@ def check_all(checks: Sequence[Callable[[], object]]) -> None:
         try:
             check()
         except (UserError, SandboxError) as error:
-            failures.append(str(error))
+            failures.append(error)
     if failures:
-        raise UserError("\n".join(dict.fromkeys(failures)))
+        passing = all(isinstance(error, Unavailable) for error in failures)
+        raise failures[0] if passing else UserError("\n".join(dict.fromkeys(map(str, failures))))
 
 
 def sandbox_starts() -> str:
@@ -42,6 +44,8 @@ def base_is_published(repository: Repository, base: str) -> None:
         published = (
             forges.mirror(repository).merge_base(base, forges.fetch_base(repository, published=True)) == base
         )
+    except GitOutage:
+        raise
     except GitError:
         published = False
     if not published:

@@ -3,15 +3,17 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from django.db import DatabaseError, transaction
 from django.utils import timezone
 
 from runs.ecosystems.installing import Outage
+from runs.ecosystems.lookup import LookupFailed
 from runs.errors import Cancelled, UserError
 from runs.forges.values import Unavailable
 from runs.models import Group, Run
-from runs.pipeline import access
+from runs.pipeline import access, bell
 from runs.pipeline.jobs import Lease, LeaseLost
 from runs.pipeline.log import Listener, RunLog, storable
 from runs.redact import Redactor
@@ -45,7 +47,7 @@ def running(
             error = storable(log.redact(_explain(run, failure)))
             log.note(error)
             patient = not (listener or parent) and lease.job.attempts < MOST_ATTEMPTS
-            if patient and isinstance(failure, Outage | Unavailable):
+            if patient and isinstance(failure, Outage | LookupFailed | Unavailable):
                 raise
             state = Run.State.STOPPED
     with transaction.atomic():
@@ -56,6 +58,7 @@ def running(
 def end(run: Run, state: str, error: str = "") -> None:
     """A group that waited for this run goes back to a person, with whatever result it had before."""
     Run.objects.filter(pk=run.pk).update(state=state, error=error, step="", finished_at=timezone.now())
+    transaction.on_commit(partial(bell.ring, run.pk))
     run.state, run.error = state, error
     if state == Run.State.FINISHED or not run.group_id:
         return

@@ -11,10 +11,12 @@ from runs import models
 from runs.ecosystems.scan import scan
 from runs.ecosystems.values import Advisory, Finding, Scan
 from runs.errors import UserError
+from runs.forges.values import Unavailable
 from runs.models import Repository
 from runs.pipeline import access, benches, forges, policies, records, repositories
 from runs.pipeline.jobs import Lease
 from runs.pipeline.log import storable
+from runs.pipeline.running import MOST_ATTEMPTS
 from runs.triage.importing import offer
 from runs.triage.selection import KINDS
 from runs.trial.source import Source
@@ -31,7 +33,9 @@ def work(lease: Lease) -> None:
         with benches.open_source(repository, fetch(repository)) as source:
             survey(repository, source, max_age=60)
             scheduled = source.policy.schedule != "off"
-    except UserError:
+    except UserError as error:
+        if isinstance(error, Unavailable) and lease.job.attempts < MOST_ATTEMPTS:
+            raise
         return  # It is on the repository's page.
     if scheduled and not first and _fixable(repository) - known:
         repositories.request_sweep(None, repository)

@@ -2,9 +2,10 @@ import pytest
 
 from runs.files import UnsafeFile
 from runs.forges.checkout import Checkout
-from runs.forges.git import GitError, Remote
+from runs.forges.git import GitError, GitOutage, Remote
 from runs.forges.mirror import LeaseLost, Mirror
 from runs.forges.submodules import fetch_submodules
+from tests.support.forges.front import Front, Response
 from tests.support.repos import commit, git, lay, make_repo
 
 
@@ -20,6 +21,23 @@ def mirror(tmp_path):
 
 def fetch(mirror, repo):
     return mirror.fetch(Remote(str(repo)), "HEAD")
+
+
+def test_the_locks_of_a_killed_git_stop_no_later_fetch(repo, tmp_path):
+    mirror = Mirror.at(lay(tmp_path / "mirror", {"config.lock": "", "HEAD.lock": ""}))
+    fetch(mirror, repo)
+    (kept,) = (mirror.path / "refs/fetched").iterdir()
+    lay(mirror.path, {f"{kept}.lock": "", "refs/tags/v1.lock": ""})
+    moved = commit(repo, {})
+    git(repo, "tag", "v1")
+    assert fetch(mirror, repo) == moved
+
+
+@pytest.mark.parametrize(("status", "kind"), [(503, GitOutage), (429, GitOutage), (404, GitError)])
+def test_a_failing_remote_is_told_apart_from_one_that_says_no(mirror, status, kind):
+    with Front(lambda request: Response(status)) as forge, pytest.raises(GitError) as caught:
+        fetch(mirror, f"{forge.url}/shop.git")
+    assert caught.type is kind
 
 
 def test_a_commit_keeps_modes_and_takes_any_file_name(repo, mirror):
