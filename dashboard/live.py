@@ -16,9 +16,9 @@ from django.template.loader import render_to_string
 
 from dashboard.display import ansi, logs
 from runs.models import Event, Run
+from runs.pipeline.bell import Listener
 
 T = TypeVar("T")
-POLL_SECONDS = 0.05
 QUIET_SECONDS = 15  # Proxies close a connection that stays silent for long.
 STREAM_SECONDS = 300  # Then the browser connects again, and its login is checked again.
 BATCH = 500
@@ -78,6 +78,7 @@ class Feed:
         self.changed = asyncio.Event()
 
     async def _poll(self) -> None:
+        bell = Listener(self.run)
         try:
             self.last = await _ask(newest_event, self.run)
             self._wake()
@@ -89,10 +90,12 @@ class Feed:
                         del self.batches[next(iter(self.batches))]
                     self._wake()
                 self.ended = not active and not batch
-                await asyncio.sleep(POLL_SECONDS if active else 0)
+                if active:
+                    await bell.wait(behind=bool(batch))
         finally:
             del _feeds[self.run]
             _reader.submit(connections.close_all)
+            await bell.close()
 
     async def after(self, cursor: int) -> Batch | None:
         """A viewer who came late or fell behind reads on alone, until level with the others."""

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from django.db import DatabaseError, connection
 
 from runs.models import Event, Run
+from runs.pipeline import bell
 
 MOST_OUTPUT = 32 * 1024 * 1024
 LONGEST_LINE = 64 * 1024
@@ -100,11 +101,14 @@ class RunLog:
         connection.close()
 
     def _store(self, batch: list[Event]) -> None:
+        if not batch:
+            return
         steps = [event.text for event in batch if event.kind == Event.Kind.STEP]
-        Event.objects.bulk_create(batch)
+        Event.objects.bulk_create(batch, ignore_conflicts=True)  # No ids are kept, so it can be tried again.
         batch.clear()
         if steps:
             Run.objects.filter(pk=self.run.pk).update(step=steps[-1][:200])
+        bell.ring(self.run.pk)
 
 
 class Relay:

@@ -1,13 +1,18 @@
 import json
 import re
+import time
 from contextlib import ExitStack
 
 import httpx
 import pytest
+import redis
 
 from dashboard import live
 from runs.models import Event, Repository, Run
+from runs.pipeline import bell, running
+from runs.pipeline.log import RunLog
 from tests.support.gitea import eventually
+from tests.support.servers import Redis
 
 
 @pytest.fixture
@@ -83,3 +88,41 @@ def test_polling_stops_when_the_last_viewer_leaves(watch, run):
     stream.close()
     watch.close()
     eventually(lambda: not live._feeds)
+
+
+def write(run, line):
+    with RunLog(run, str, lambda: False, None).writing() as log:
+        log.output(f"{line}\n")
+
+
+def has_listener(url):
+    with redis.Redis.from_url(url) as client:
+        return client.pubsub_channels()
+
+
+def test_with_redis_a_workers_lines_and_the_end_arrive_without_polling(
+    watch, run, redis_url, settings, monkeypatch
+):
+    settings.REDIS_URL = redis_url
+    monkeypatch.setattr(bell, "MISSED_SECONDS", 3600)
+    stream = watch()
+    eventually(lambda: has_listener(redis_url))
+    for line in ("one", "two"):
+        time.sleep(0.5)  # So that the reader is at rest.
+        write(run, line)
+        assert read(stream, line) == [line]
+    time.sleep(0.5)
+    running.end(run, Run.State.FINISHED)
+    assert read(stream) == ["(end)"]
+    eventually(lambda: not has_listener(redis_url))
+
+
+@pytest.mark.usefixtures("redis_server")  # It skips where there is no Redis.
+def test_lines_still_arrive_when_redis_dies(watch, run, settings, monkeypatch):
+    monkeypatch.setattr(bell, "MISSED_SECONDS", 3600)
+    with Redis() as doomed:
+        settings.REDIS_URL = doomed.url()
+        stream = watch()
+        eventually(lambda: has_listener(doomed.url()))
+    write(run, "one")
+    assert read(stream, "one") == ["one"]
