@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 from django.db import DatabaseError, connection, transaction
-from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -27,6 +27,9 @@ from runs.models import Installation, Job, Repository
 LEASE = timedelta(seconds=30)
 QUEUES = ("quick", "slow")
 SLOW = ("run", "sweep")  # These have a queue of their own, so that a scan or an approval never waits.
+# These look at a forge and then write to it. Two at once in a repository could both comment, or pass its cap.
+WRITERS = ("publish", "pull")
+ROUTINE = ("sweep", "poll", "pull")  # No person waits for these.
 ANY = Q()
 logger = logging.getLogger(__name__)
 
@@ -108,6 +111,8 @@ def nudge(queue: str) -> None:
 def due() -> QuerySet[Job]:
     now = timezone.now()
     jobs = Job.objects.filter(Q(lease_until=None) | Q(lease_until__lt=now), not_before__lte=now)
+    writing = running().filter(kind__in=WRITERS, repository=OuterRef("repository"))
+    jobs = jobs.exclude(Exists(writing), kind__in=WRITERS)
     return jobs.filter(kind__in=("scan", "report")) if Installation.get().paused else jobs
 
 
@@ -116,15 +121,18 @@ def running() -> QuerySet[Job]:
 
 
 def claim(queue: str, only: Q = ANY) -> Lease | None:
-    """Repositories take turns, the least busy first. Among those, a person's run comes before a sweep."""
+    """Repositories take turns, the least busy first. Among those, what a person asked for comes first."""
     beside = running().filter(repository=OuterRef("repository"), queue=queue)
     busy = Coalesce(Subquery(beside.values("repository").annotate(n=Count("pk")).values("n")), 0)
-    in_turn = due().filter(only, queue=queue).annotate(busy=busy, routine=Q(kind__in=("sweep", "poll")))
-    while job := in_turn.order_by("busy", "routine", "turn_at", "pk").first():
-        if lease := _take(job):
-            _send_to_the_back(job)
-            return lease
-    return None
+    while True:
+        waiting = due().filter(only, queue=queue).annotate(busy=busy, routine=Q(kind__in=ROUTINE))
+        if not (job := waiting.order_by("busy", "routine", "turn_at", "pk").first()):
+            return None
+        with transaction.atomic():
+            Repository.objects.select_for_update(no_key=True).filter(pk=job.repository_id or 0).first()
+            if due().filter(pk=job.pk).exists() and (lease := _take(job)):
+                _send_to_the_back(job)
+                return lease
 
 
 def claim_here(kind: str, subject: int, repository: Repository) -> Lease | None:
@@ -167,7 +175,6 @@ def _fields(kind: str, subject: int, repository: Repository | None) -> dict[str,
     }
 
 
-@transaction.atomic
 def _send_to_the_back(job: Job) -> None:
     """Waiting for a row that another transaction holds could deadlock, and would gain little."""
     same = Job.objects.filter(repository=job.repository_id, queue=job.queue, worker="")

@@ -1,13 +1,15 @@
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from runs.agent.values import Turn
+from runs.forges.values import RateLimited
 from runs.models import Installation, Job, Repository, Run, Spend
-from runs.pipeline import jobs, policies
+from runs.pipeline import jobs, policies, worker
 from runs.pipeline.budget import Meter
 from runs.pipeline.log import RunLog
 from runs.redact import Redactor
@@ -67,6 +69,61 @@ def test_repositories_take_turns_and_a_persons_run_goes_before_a_sweep():
     for kind, subject, owner in (("sweep", 0, swept), ("run", 1, busy), ("run", 2, busy), ("run", 3, other)):
         jobs.enqueue(kind, subject, owner)
     assert [jobs.claim("slow").job.subject for _ in range(4)] == [1, 3, 0, 2]
+
+
+def test_a_long_backlog_does_not_hold_up_another_repository_even_with_one_slot():
+    crowded, late = repository("crowded"), repository("late")
+    for subject, owner in enumerate([crowded] * 4 + [late] * 2):
+        jobs.enqueue("run", subject, owner)
+    order = []
+    while lease := jobs.claim("slow"):
+        order.append(lease.job.subject)
+        lease.finish()
+    assert order == [0, 4, 1, 5, 2, 3]
+
+
+def test_one_job_at_a_time_writes_to_a_repositorys_forge():
+    one, other = repository(), repository("other")
+    for subject, kind in enumerate(("pull", "pull", "publish", "publish", "scan")):
+        jobs.enqueue(kind, subject, one)
+    jobs.enqueue("pull", 9, other)
+    taken = [lease.job.key for lease in in_parallel(lambda: jobs.claim("quick")) if lease]
+    assert sorted(taken) == ["publish:2", "pull:9", "scan:4"]
+
+
+def test_a_waiting_job_is_not_taken_before_a_second_request_for_it_commits():
+    """A worker that took it sooner would not see that request, and then finish the job."""
+    one = repository()
+    jobs.enqueue("sweep", one.pk, one)
+    Installation.get()
+
+    def runs_seen():
+        return in_parallel(lambda: jobs.claim("slow") and Run.objects.count(), 1)
+
+    with ThreadPoolExecutor(1) as pool:
+        with transaction.atomic():
+            jobs.enqueue("sweep", one.pk, one)
+            seen = pool.submit(runs_seen)
+            wait([seen], 1)
+            Run.objects.create(repository=one, kind="sweep")
+        assert seen.result() == [1]
+
+
+def test_a_job_that_is_put_off_says_why_and_no_click_cuts_a_rate_limit_short(monkeypatch):
+    later = timezone.now() + timedelta(hours=1)
+    errors = {1: RateLimited("Too many.", later), 2: OSError("https://me:made-up@forge.invalid/ broke")}
+
+    def fail(lease):
+        raise errors[lease.job.subject]
+
+    monkeypatch.setitem(worker.HANDLERS, "scan", fail)
+    for subject in errors:
+        jobs.enqueue("scan", subject, None)
+        worker.do(jobs.claim("quick", Q(subject=subject)))
+    jobs.enqueue("scan", 1, None)
+    limited, broken = Job.objects.order_by("subject")
+    assert (limited.problem, limited.limited, limited.not_before) == ("Too many.", True, later)
+    assert (broken.problem, broken.limited) == ("https://[redacted]@forge.invalid/ broke", False)
 
 
 def test_the_pause_switch_holds_work_until_it_is_released():
