@@ -130,9 +130,10 @@ class InstallationForm(StoredForm[Installation]):
             "notify_urls": "Send the morning report to",
             "report_hour": "Hour of the report",
             "hosts": "Further hosts that installs may reach",
-            "sandbox_cpus": "Sandbox CPUs",
-            "sandbox_memory_mb": "Sandbox memory, in MB",
-            "sandbox_minutes": "Minutes for one command",
+            "sandbox_cpus": "CPUs",
+            "sandbox_memory_mb": "Memory, in MB",
+            "sandbox_processes": "Processes",
+            "sandbox_minutes": "Minutes a command",
         }
         help_texts = {
             "notify_urls": NOTIFY_HELP,

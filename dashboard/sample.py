@@ -12,6 +12,7 @@ from runs.pipeline.repositories import add_repository
 
 FILES = {
     "README.md": "# Sample\n\nLists a project's releases. Run its tests with `python -m unittest`.\n",
+    "greenbump.toml": 'schedule = "off"\n\n[checks]\ntest = "python -m unittest"\n',
     "requirements.txt": "humanize==4.9.0\npackaging==21.3\npython-slugify==8.0.1\n",
     "releases.py": '''\
 from humanize import naturalsize

@@ -1,5 +1,8 @@
 """The JSON API. Each operation calls what the button for it calls, and so has the same rules."""
 
+from functools import cache
+from typing import Any
+
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
@@ -49,10 +52,15 @@ def _by_token(pattern: URLPattern) -> URLPattern:
     return pattern
 
 
+@cache
+def _description() -> dict[str, Any]:
+    return api.get_openapi_schema()
+
+
 def schema(request: HttpRequest) -> HttpResponse:
-    return api.create_response(request, api.get_openapi_schema(), status=200)
+    return api.create_response(request, _description(), status=200)
 
 
 def reference(request: HttpRequest) -> HttpResponse:
-    context = {"sections": operations(api.get_openapi_schema()), "origin": absolute(request, "/")}
+    context = {"sections": operations(_description()), "origin": absolute(request, "/")}
     return render(request, "settings/api.html", context)

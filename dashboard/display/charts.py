@@ -59,13 +59,17 @@ def chart(
 def _ceiling(highest: float) -> float:
     """A round number that halves into another."""
     unit = 10.0 ** math.floor(math.log10(highest or 1))
-    return next(unit * step for step in (2, 4, 6, 8, 10) if unit * step >= highest) if highest != 100 else 100
+    steps = (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10) if unit >= 10 else (2, 4, 6, 8, 10)
+    return next(unit * step for step in steps if unit * step >= highest)
 
 
 def sparkline(values: Sequence[float]) -> str:
     """Points for a polyline in a box of 64 by 20."""
     if len(values) < 2:
         return ""
-    highest = max(values) or 1
+    middle = (max(values) + min(values)) / 2
+    span = max(max(values) - min(values), middle / 4) or 1  # A wobble must not look like a cliff.
     step = 60 / (len(values) - 1)
-    return " ".join(f"{2 + n * step:.1f},{18 - value / highest * 16:.1f}" for n, value in enumerate(values))
+    return " ".join(
+        f"{2 + n * step:.1f},{10 - (value - middle) / span * 16:.1f}" for n, value in enumerate(values)
+    )

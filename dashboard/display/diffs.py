@@ -1,7 +1,7 @@
 """A commit's diff as files, each in pieces that are highlighted only when they are shown."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from html import escape
@@ -15,6 +15,8 @@ from pygments.lexer import Lexer
 from pygments.lexers import TextLexer, get_lexer_for_filename
 from pygments.util import ClassNotFound
 from unidiff.patch import PatchSet
+
+from dashboard.display import words
 
 PIECE = 250
 MAX_HIGHLIGHTED = 50_000  # Characters in a piece. Minified code is slow to lex, and no clearer for it.
@@ -90,8 +92,23 @@ def _path(name: str) -> str:
 
 def to_html(file: File, piece: int, split: bool) -> SafeString:
     lines = file.lines[piece * PIECE : (piece + 1) * PIECE]
-    rows = list(zip(lines, _highlighted(file.path, lines), strict=True))
+    rows = list(_compared(zip(lines, _highlighted(file.path, lines), strict=True)))
     return mark_safe("".join(_split(rows) if split else _unified(rows)))
+
+
+def _is_changed(row: tuple[Line, str]) -> bool:
+    return row[0].kind in ("add", "del")
+
+
+def _compared(rows: Iterable[tuple[Line, str]]) -> Iterator[tuple[Line, str]]:
+    """Each removed line is compared, word by word, with the added line that takes its place."""
+    for _, group in groupby(rows, _is_changed):
+        run = list(group)
+        sides = ([at for at, (line, _) in enumerate(run) if line.kind == kind] for kind in ("del", "add"))
+        for old, new in zip(*sides, strict=False):
+            before, after = words.stress_changes(run[old][1], run[new][1])
+            run[old], run[new] = (run[old][0], before), (run[new][0], after)
+        yield from run
 
 
 def _unified(rows: list[tuple[Line, str]]) -> Iterator[str]:
@@ -101,7 +118,7 @@ def _unified(rows: list[tuple[Line, str]]) -> Iterator[str]:
 
 
 def _split(rows: list[tuple[Line, str]]) -> Iterator[str]:
-    for changed, group in groupby(rows, lambda row: row[0].kind in ("add", "del")):
+    for changed, group in groupby(rows, _is_changed):
         run = list(group)
         left = [_half(line, line.old, html) for line, html in run if line.kind != "add"]
         right = [_half(line, line.new, html) for line, html in run if line.kind != "del"]

@@ -73,11 +73,31 @@ on("click", async ({ target }) => {
   }
 });
 
+let confirmed = null;
+
+function ask(button) {
+  const [question, ...rest] = button.dataset.confirm.split(/(?<=\?) /);
+  one("#confirm-title").textContent = question;
+  one("#confirm-text").textContent = rest.join(" ");
+  Object.assign(one("#confirmed"), {
+    textContent: button.textContent,
+    className: button.matches(".danger") ? "danger" : "primary",
+    onclick() {
+      confirmed = button;
+      button.form.requestSubmit(button);
+      confirmed = null;
+    },
+  });
+  one("#confirm").showModal();
+}
+
 on("submit", (event) => {
   const button = event.submitter;
   if (event.defaultPrevented || !button) return;
-  if (button.ariaBusy || (button.dataset.confirm && !confirm(button.dataset.confirm))) event.preventDefault();
-  else button.ariaBusy = "true";
+  const doubtful = button.dataset.confirm && button !== confirmed;
+  if (button.ariaBusy || doubtful) event.preventDefault();
+  if (!doubtful) button.ariaBusy = "true";
+  else if (!button.ariaBusy) ask(button);
 });
 
 addEventListener("pageshow", () => {
@@ -149,8 +169,12 @@ on("htmx:afterSwap", () => {
   showSelection();
 });
 
+const placeForRefusal = (element) => element.closest("form")?.querySelector(".error:not([id])");
+
+on("htmx:beforeSend", ({ detail }) => placeForRefusal(detail.elt)?.setAttribute("hidden", ""));
+
 function complain({ elt }, text) {
-  const place = elt.closest("form")?.querySelector("[role=alert]");
+  const place = placeForRefusal(elt);
   if (place) Object.assign(place, { textContent: text, hidden: false });
   else toast(text);
 }
@@ -195,6 +219,8 @@ function append(lines, html) {
 }
 
 all("[data-stream]").forEach(follow);
-one("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
-one(".subnav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+for (const link of all("nav > [aria-current]")) {
+  const [own, strip] = [link, link.parentElement].map((element) => element.getBoundingClientRect());
+  link.parentElement.scrollLeft = own.left - strip.left - (strip.width - own.width) / 2;
+}
 setTimeout(() => all(".toast.success").forEach((box) => box.remove()), 5000);

@@ -1,5 +1,6 @@
 """The small pieces that templates are built from."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +12,10 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from dashboard.display import ansi, text
-from runs.models import Group, Installation, Registry
+from dashboard.views.common import mine
+from dashboard.views.packages import OUTCOMES
+from runs.models import Group, Installation, Job, Registry
+from runs.pipeline.upkeep import presence
 
 register = template.Library()
 register.filter("markdown", text.markdown)
@@ -28,7 +32,7 @@ _LOOKS = {
     ("done", "merge"): "merged",
     ("warn", "alert"): "escalated",
     ("good", "dot"): "accepted",
-    ("plain", "dot"): "finished",
+    ("plain", "point"): "finished",
 }
 _LOOK = {word: look for look, words in _LOOKS.items() for word in words.split()}
 _TONES = {"critical": "bad", "high": "bad", "security": "bad", "removed": "bad"} | dict.fromkeys(
@@ -109,6 +113,11 @@ def count(number: int, nouns: str) -> str:
 
 
 @register.filter
+def track(record: Mapping[str, int]) -> str:
+    return ", ".join(f"{record[name]} {name}" for name in OUTCOMES if record[name])
+
+
+@register.filter
 def terminal(output: str) -> SafeString:
     return mark_safe("\n".join(ansi.to_html(ansi.lines_of(output)[-200:])))
 
@@ -131,10 +140,14 @@ def frame(context: Context) -> dict[str, Any]:
     ]
     results = request.session.pop("results", [])
     undecided = Group.objects.filter(state=Group.State.WAITING, decision__in=("accepted", "escalated"))
+    if teams := list(request.user.teams.values_list("pk", flat=True)):
+        undecided = undecided.filter(mine("repository__team", teams))
+    unserved = Job.objects.filter(worker="").exclude(queue__in=presence.alive().values("role"))
     return {
         "sections": sections,
         "waiting": undecided.count(),
         "paused": Installation.objects.filter(paused=True).exists(),
+        "unserved": unserved.exists(),
         "results": results,
         "refused": sum(not result["ok"] for result in results),
         "done": sum(result["ok"] for result in results),

@@ -64,14 +64,18 @@ def search(request: HttpRequest, *fields: str) -> Q:
     )
 
 
-def team_filter(request: Request, path: str, *, mine_first: bool = False) -> tuple[Select, Q]:
+def mine(path: str, teams: Sequence[int]) -> Q:
     """What is mine belongs to one of my teams, or to none."""
+    return Q((f"{path}__in", teams)) | Q((path, None))
+
+
+def team_filter(request: Request, path: str, *, mine_first: bool = False) -> tuple[Select, Q]:
     teams = {str(pk): name for pk, name in Team.objects.order_by("name").values_list("pk", "name")}
     own = list(request.user.teams.values_list("pk", flat=True))
-    everyone, mine = {"all": "All teams"}, {"mine": "Mine"} if own else {}
-    chosen = select(request, "team", "Team", (mine | everyone if mine_first else everyone | mine) | teams)
+    everyone, ours = {"all": "All teams"}, {"mine": "Mine"} if own else {}
+    chosen = select(request, "team", "Team", (ours | everyone if mine_first else everyone | ours) | teams)
     if chosen.value == "mine":
-        return chosen, Q((f"{path}__in", own)) | Q((path, None))
+        return chosen, mine(path, own)
     return chosen, Q() if chosen.value == "all" else Q((path, chosen.value))
 
 

@@ -43,11 +43,17 @@ REMEDIES = {
     "unknown": ("A first pass scans and runs the baseline. It costs nothing.", ""),
 }
 PER_CAUSE = 50
+UNCHECKED = ~Q(audit_error="") | ~Q(scan_error="") | Q(scanned_at=None)
 
 
 def index(request: Request) -> HttpResponse:
     team, owned = common.team_filter(request, "team")
-    states = {"": "Any health", "failed": "Scan failed", "advisories": "With advisories"}
+    states = {
+        "": "Any health",
+        "failed": "Scan failed",
+        "unchecked": "Not audited",
+        "advisories": "With advisories",
+    }
     health = common.select(request, "health", "Health", states)
     orders = {
         "risk": "Most at risk",
@@ -56,8 +62,13 @@ def index(request: Request) -> HttpResponse:
         "swept": "Longest unswept",
     }
     sort = common.select(request, "sort", "Sort", orders)
-    narrow = {"": Q(), "failed": ~Q(scan_error=""), "advisories": Q(advisory_count__gt=0)}[health.value]
-    found = Repository.objects.filter(owned, narrow, common.search(request, "name")).order_by(
+    narrow = {
+        "": Q(),
+        "failed": ~Q(scan_error=""),
+        "unchecked": UNCHECKED,
+        "advisories": Q(advisory_count__gt=0),
+    }
+    found = Repository.objects.filter(owned, narrow[health.value], common.search(request, "name")).order_by(
         *ORDERS[sort.value]
     )
     if common.wants_csv(request):

@@ -1,9 +1,10 @@
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
@@ -14,17 +15,14 @@ from dashboard.views import common
 from dashboard.views.common import Request
 from runs.models import Group, Repository, Run, Update, User
 
-PREVIEW = 6
+PREVIEW, PAGE = 6, 50
 DECISIONS = {
     "escalated": "Read these before you decide.",
     "accepted": "Tried in the sandbox, and nothing failed.",
     "deferred": "Held back. Each says what will wake it.",
 }
-STATES = {
-    "working": ("In progress", ("working", "approved")),
-    "published": ("Published", ("published",)),
-    "done": ("Done", ("merged", "closed", "rejected", "superseded")),
-}
+TABS = {name: name.capitalize() for name in DECISIONS}
+TABS |= {"working": "In progress", "published": "Published", "done": "Done"}
 ORDERS = {
     "urgency": ("-urgency", "pk"),
     "newest": ("-pk",),
@@ -37,9 +35,12 @@ ORDERS = {
 class Section:
     name: str
     label: str
-    about: str
     total: int
     groups: list[Group]
+
+    @property
+    def about(self) -> str:
+        return DECISIONS.get(self.name, "")
 
 
 def rows(ids: Iterable[int]) -> list[Group]:
@@ -50,6 +51,16 @@ def rows(ids: Iterable[int]) -> list[Group]:
     )
     found = groups.in_bulk(order := list(ids))
     return [found[pk] for pk in order if pk in found]
+
+
+def previews(lists: Sequence[tuple[str, str, list[int]]], size: int) -> list[Section]:
+    """A section for each name, label and list of ids that is not empty, with its first rows."""
+    found = {group.pk: group for group in rows(pk for *_, ids in lists for pk in ids[:size])}
+    return [
+        Section(name, label, len(ids), [found[pk] for pk in ids[:size] if pk in found])
+        for name, label, ids in lists
+        if ids
+    ]
 
 
 def _filtered(request: Request) -> tuple[QuerySet[Group], list[common.Select]]:
@@ -74,55 +85,40 @@ def inbox(request: Request) -> HttpResponse:
     if not Repository.objects.exists():
         return render(request, "inbox/welcome.html")
     groups, selects = _filtered(request)
-    show = common.select(request, "show", "", dict.fromkeys(["", *DECISIONS, *STATES], "")).value
+    show = common.select(request, "show", "", {"": "All", **TABS}).value
     sort = selects[-1].value
-    ids = groups.order_by(*ORDERS["newest" if (show, sort) == ("done", "urgency") else sort])
-    counts = _counts(groups)
-    context: dict[str, Any] = {"selects": selects, "show": show, "tabs": _tabs(counts)}
+    ordered = groups.order_by(*ORDERS["newest" if (show, sort) == ("done", "urgency") else sort])
+    live = _by_tab(ordered)
+    context: dict[str, Any] = {"selects": selects, "show": show, "tabs": _tabs(live)}
     if show:
-        chosen = Q(state__in=STATES[show][1]) if show in STATES else Q(state="waiting", decision=show)
-        page = context["page"] = common.page_of(request, ids.filter(chosen).values_list("pk", flat=True))
-        sections = [
-            Section(
-                show,
-                STATES[show][0] if show in STATES else show.capitalize(),
-                DECISIONS.get(show, ""),
-                page.paginator.count,
-                rows(page),
-            )
-        ]
+        done = ordered.exclude(state__in=Group.LIVE).values_list("pk", flat=True)
+        context["all_ticked"] = bool(request.htmx) and "everything" in request.GET
+        size = bulk.MAX_GROUPS if context["all_ticked"] else PAGE
+        page = context["page"] = common.page_of(request, done if show == "done" else live[show], size)
+        sections = [Section(show, TABS[show], page.paginator.count, rows(page))]
     else:
-        waiting = ids.filter(state="waiting").values_list("pk", flat=True)
-        sections = [
-            Section(
-                name, name.capitalize(), about, counts[name], rows(waiting.filter(decision=name)[:PREVIEW])
-            )
-            for name, about in DECISIONS.items()
-        ]
+        sections = previews([(name, TABS[name], live[name]) for name in DECISIONS], PREVIEW)
     context["sections"] = [section for section in sections if section.groups]
-    context["choosing"] = request.user.role != User.Role.VIEWER and show not in STATES
+    context["choosing"] = request.user.role != User.Role.VIEWER and show in ("", *DECISIONS)
     context["active"] = Run.objects.filter(state__in=Run.ACTIVE).count()
-    context["busy"] = context["active"] or counts["working"]
+    context["busy"] = context["active"] or live["working"]
+    context["most"] = bulk.MAX_GROUPS
     context["failed_scans"] = Repository.objects.exclude(scan_error="").count()
     context["narrowed"] = any(request.GET.get(name) for name in ("q", "class", "verdict"))
     return render(request, "inbox/inbox.html", context)
 
 
-def _counts(groups: QuerySet[Group]) -> dict[str, int]:
-    counts = dict.fromkeys([*DECISIONS, "working", "published"], 0)
-    live = groups.filter(state__in=Group.LIVE).values_list("state", "decision").annotate(Count("pk"))
-    for state, decision, number in live:
-        name = {"waiting": decision, "approved": "working"}.get(state, state)
-        counts[name] = counts.get(name, 0) + number
-    return counts
+def _by_tab(groups: QuerySet[Group]) -> dict[str, list[int]]:
+    """One pass gives the order and the counts, so that a search is made once."""
+    found: dict[str, list[int]] = defaultdict(list)
+    for pk, state, decision in groups.filter(state__in=Group.LIVE).values_list("pk", "state", "decision"):
+        found[{"waiting": decision, "approved": "working"}.get(state, state)].append(pk)
+    return found
 
 
-def _tabs(counts: dict[str, int]) -> list[tuple[str, str, int | None]]:
-    return [
-        ("", "All", sum(counts[name] for name in DECISIONS)),
-        *((name, name.capitalize(), counts[name]) for name in DECISIONS),
-        *((name, label, counts.get(name)) for name, (label, _) in STATES.items()),
-    ]
+def _tabs(live: dict[str, list[int]]) -> list[tuple[str, str, int]]:
+    waiting = sum(len(live[name]) for name in DECISIONS)
+    return [("", "All", waiting), *((name, label, len(live[name])) for name, label in TABS.items())]
 
 
 def _selection(request: Request) -> dict[int, str]:

@@ -1,9 +1,9 @@
 """Packages and advisories across the fleet."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Case, Count, Max, Min, Q, When
+from django.db.models import Case, Count, Max, Min, Q, QuerySet, When
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
@@ -11,11 +11,18 @@ from django.views.decorators.http import require_POST
 from dashboard import bulk
 from dashboard.views import common, inbox
 from dashboard.views.common import Request
+from dashboard.views.fleet import UNCHECKED
 from runs.models import Advisory, Dependency, Exposure, Group, Repository, Update
 
 SEVERITIES = ("critical", "high", "medium", "low")
 USE_COLUMNS = "repository__name", "file", "status", "current", "target", "kind"
-ELSEWHERE = 10
+ELSEWHERE, TARGETS = 6, 5
+OUTCOMES = {
+    **{verdict: Q(group__verdict=verdict) for verdict in ("verified", "unverified", "failed")},
+    "repaired": Q(group__run__repaired=True),
+    "merged": Q(group__state=Group.State.MERGED),
+    "reverted": Q(group__pull__reverted_at__isnull=False),
+}
 
 
 class Package(NamedTuple):
@@ -54,6 +61,13 @@ def packages(request: Request) -> HttpResponse:
     )
 
 
+def track_record(updates: QuerySet[Update]) -> QuerySet[Any]:
+    """For each version that was tried, in how many repositories it had each outcome."""
+    counts = {name: Count("group__repository", when, distinct=True) for name, when in OUTCOMES.items()}
+    tried = updates.exclude(group__verdict="").order_by()
+    return tried.values("ecosystem", "name", "target").annotate(last=Max("group"), **counts)
+
+
 def package(request: Request, ecosystem: str, name: str) -> HttpResponse:
     uses = Dependency.objects.filter(ecosystem=ecosystem, name=name)
     versions = list(uses.values("current").annotate(uses=Count("pk")).order_by("-uses", "current"))
@@ -62,7 +76,8 @@ def package(request: Request, ecosystem: str, name: str) -> HttpResponse:
     ordered = uses.order_by(Case(When(status="outdated", then=0), default=1), "repository__name", "pk")
     if common.wants_csv(request):
         return common.export("uses", ["repository", *USE_COLUMNS[1:]], ordered.values_list(*USE_COLUMNS))
-    tried = Group.objects.filter(pk__in=Update.objects.filter(ecosystem=ecosystem, name=name).values("group"))
+    updates = Update.objects.filter(ecosystem=ecosystem, name=name)
+    tried = updates.exclude(group__verdict="").order_by("-group")
     context = {
         "ecosystem": ecosystem,
         "name": name,
@@ -70,15 +85,8 @@ def package(request: Request, ecosystem: str, name: str) -> HttpResponse:
         "more_versions": len(versions[8:]),
         "behind": uses.filter(status="outdated").values("repository").distinct().count(),
         "page": common.page_of(request, ordered.values("repository", "spec", *USE_COLUMNS)),
-        "record": tried.aggregate(
-            verified=Count("pk", Q(verdict="verified")),
-            unverified=Count("pk", Q(verdict="unverified")),
-            failed=Count("pk", Q(verdict="failed")),
-            repaired=Count("pk", Q(run__repaired=True)),
-            merged=Count("pk", Q(state=Group.State.MERGED)),
-            reverted=Count("pk", Q(pull__reverted_at__isnull=False)),
-        ),
-        "groups": inbox.rows(tried.order_by("-pk").values_list("pk", flat=True)[:ELSEWHERE]),
+        "record": track_record(updates).order_by("-last")[:TARGETS],
+        "groups": inbox.rows(tried.values_list("group", flat=True).distinct()[:ELSEWHERE]),
         "advisories": Advisory.objects.filter(exposures__dependency__in=uses).distinct().order_by("pk"),
     }
     return render(request, "packages/detail.html", context)
@@ -114,7 +122,7 @@ def advisories(request: Request) -> HttpResponse:
     if common.wants_csv(request):
         header = "advisory", "severity", "malicious", "summary", "package", "repositories", "uses with a fix"
         return common.export("advisories", header, (list(row.values()) for row in found))
-    blind = Repository.objects.filter(~Q(audit_error="") | ~Q(scan_error="") | Q(scanned_at=None)).count()
+    blind = Repository.objects.filter(UNCHECKED).count()
     context = {"page": common.page_of(request, found), "selects": [severity], "blind": blind}
     return render(request, "packages/advisories.html", context)
 

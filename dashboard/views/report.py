@@ -4,10 +4,12 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from dashboard.views import common
+from dashboard.views import common, inbox
 from dashboard.views.common import Request
 from runs.models import Team
 from runs.pipeline.report import morning_report
+
+SHOWN = 10
 
 
 def report(request: Request) -> HttpResponse:
@@ -19,10 +21,16 @@ def report(request: Request) -> HttpResponse:
         request, "days", "Period", {"1": "Last 24 hours", "3": "Last 3 days", "7": "Last week"}
     )
     found = morning_report(timezone.now() - timedelta(days=int(days.value)), teams.get(team.value))
-    sections = [
+    lists = [
         ("Needs a person", "escalated", found.escalated),
         ("Accepted", "accepted", found.accepted),
         ("Skipped for budget", "deferred", found.over_budget),
         ("Deferred", "deferred", found.deferred),
     ]
-    return render(request, "report.html", {"report": found, "sections": sections, "selects": [team, days]})
+    ids = [(name, label, list(groups.values_list("pk", flat=True))) for label, name, groups in lists]
+    context = {
+        "sections": inbox.previews(ids, SHOWN),
+        "opened": found.pulls.count(),
+        "pulls": found.pulls[:SHOWN],
+    }
+    return render(request, "report.html", {"report": found, "selects": [team, days], **context})

@@ -94,7 +94,7 @@ def pulls(request: Request, pk: int) -> HttpResponse:
     found = repository.pulls.filter(common.search(request, "title"))
     if author.value:
         found = found.filter(by_bot=author.value == "bots")
-    page = common.page_of(request, found.order_by("-state", "-number"))
+    page = common.page_of(request, found.order_by(Case(When(state="open", then=0), default=1), "-number"))
     return _page(request, repository, "pulls", page=page, selects=[author])
 
 

@@ -15,7 +15,8 @@ from dashboard.display import diffs
 from dashboard.forms import ApproveForm, ChangesForm, ReasonForm, SnoozeForm, UpgradeForm
 from dashboard.views import common
 from dashboard.views.common import Request
-from runs.models import Event, Evidence, Group, Hold, Run
+from dashboard.views.packages import track_record
+from runs.models import Event, Evidence, Group, Hold, Run, Update
 from runs.pipeline import decisions, upgrades
 from runs.pipeline.pulls.recreate import recreate as recreate_pull
 from runs.trial.values import Outcome
@@ -42,6 +43,22 @@ def _state(request: Request, group: Group) -> dict[str, Any]:
         "active": active,
         "stamp": f"{group.state}.{group.run_id}.{active and active.pk}.{len(group.problem)}",
         "may_decide": request.user.may_decide(group.repository),
+        **_offers(group),
+    }
+
+
+def _offers(group: Group) -> dict[str, bool]:
+    """Which buttons would do something."""
+    pull = getattr(group, "pull", None)
+    bots = pull if pull and group.origin == Group.Origin.BOT and pull.state == "open" else None
+    commit = group.run.commit if group.run else ""
+    repaired = bool(group.run and group.run.repaired)
+    return {
+        "can_approve": bool(commit) and not (bots and commit == bots.head and not repaired),
+        "can_upgrade": not commit
+        or group.verdict == "failed"
+        or bool(bots and bots.checks == "red" and not repaired),
+        "can_recreate": bool(bots and (bots.pushed or (bots.conflict and repaired))),
     }
 
 
@@ -55,9 +72,12 @@ def review(request: Request, pk: int) -> HttpResponse:
     reasons = list(outcome.verification.reasons or group.reasons[:1]) if outcome else group.reasons
     proofs = outcome.verification.proofs if outcome else ()
     same = group.updates.filter(name=OuterRef("name"), target=OuterRef("version"))
+    updates = list(group.updates.all())
+    others = _elsewhere(group, updates)
     context |= {
         "updates": [
-            (row, [proof for proof in proofs if proof.name == row.name]) for row in group.updates.all()
+            (row, [proof for proof in proofs if proof.name == row.name], others.get(_step(row)))
+            for row in updates
         ],
         "history": list(group.runs.order_by("-pk")[:10]),
         "held": group.state in (Group.State.REJECTED, Group.State.CLOSED)
@@ -71,6 +91,18 @@ def review(request: Request, pk: int) -> HttpResponse:
         context["turns"] = Event.objects.filter(run=evidence.pk, kind=Event.Kind.TURN).count()
         context["notes"] = [impact for impact in outcome.verification.impacts if impact.notes]
     return render(request, "review/review.html", context)
+
+
+def _step(update: Update) -> tuple[str, str, str]:
+    return update.ecosystem, update.name, update.target
+
+
+def _elsewhere(group: Group, updates: list[Update]) -> dict[tuple[str, str, str], dict[str, Any]]:
+    alike = Update.objects.filter(
+        name__in={row.name for row in updates}, target__in={row.target for row in updates}
+    )
+    rows = track_record(alike.exclude(group__repository=group.repository_id))
+    return {(row["ecosystem"], row["name"], row["target"]): row for row in rows}
 
 
 def progress(request: Request, pk: int) -> HttpResponse:
@@ -115,7 +147,7 @@ def _changes(request: Request, evidence: Evidence) -> dict[str, Any]:
         html = diffs.to_html(file, 0, split) if inline else ""
         groups[kind].append(Shown(file, html, reasons.get(file.path, "")))
     totals = {"added": sum(file.added for file in files), "removed": sum(file.removed for file in files)}
-    return {**groups, **totals, "files": len(files), "split": split}
+    return {**groups, **totals, "files": len(files), "all_files": files, "split": split}
 
 
 def diff_piece(request: Request, pk: int, number: int, piece: int) -> HttpResponse:

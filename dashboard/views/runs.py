@@ -8,7 +8,7 @@ from dashboard import live
 from dashboard.display import logs, transcript
 from dashboard.views import common
 from dashboard.views.common import Request
-from runs.models import Event, Evidence, Run
+from runs.models import Event, Evidence, Group, Run
 from runs.pipeline import upgrades
 
 
@@ -67,6 +67,8 @@ def detail(request: Request, pk: int) -> HttpResponse:
         "most": logs.MAX_MATCHES,
         "has_turns": run.events.filter(kind=Event.Kind.TURN).exists(),
     }
+    if run.group and run.group.state == Group.State.SUPERSEDED and run.state == Run.State.CANCELLED:
+        context["abandoned"] = list(run.group.updates.all())  # Its group left the inbox with it.
     if run.kind == Run.Kind.SWEEP:
         context |= listing(request, run.runs.all())
     return render(request, "runs/detail.html", context)

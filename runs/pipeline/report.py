@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import F, Q, Sum
+from django.db.models import Count, F, Q, QuerySet, Sum
 from django.utils import timezone
 
 from runs.models import Group, Installation, PullRequest, Repository, Run, Team
@@ -22,11 +22,12 @@ class Alarm:
 class Report:
     since: datetime
     alarms: list[Alarm]  # Scans and sweeps that failed, or are stale.
-    accepted: list[Group]
-    escalated: list[Group]  # The first reason of each is its one line on what breaks.
-    deferred: list[Group]
-    over_budget: list[Group]
-    pulls: list[PullRequest]  # Opened since. `pull.group.risk` is the risk.
+    # These are read only as far as they are shown.
+    accepted: QuerySet[Group]
+    escalated: QuerySet[Group]  # The first reason of each is its one line on what breaks.
+    deferred: QuerySet[Group]
+    over_budget: QuerySet[Group]
+    pulls: QuerySet[PullRequest]  # Opened since. `pull.group.risk` is the risk.
     sweeps: int
     wall_time: timedelta
     dollars: float
@@ -36,22 +37,22 @@ class Report:
 
 def morning_report(since: datetime, team: Team | None = None) -> Report:
     theirs = Q(repository__team=team) if team else Q()
-    decided = Group.objects.filter(theirs, decided_at__gte=since, state__in=Group.LIVE).select_related(
-        "repository"
+    decided = Group.objects.filter(theirs, decided_at__gte=since, state__in=Group.LIVE)
+    groups = decided.select_related("repository").order_by("-urgency", "pk")
+    sweeps = Run.objects.filter(theirs, kind=Run.Kind.SWEEP, finished_at__gte=since).aggregate(
+        number=Count("pk"), time=Sum(F("finished_at") - F("started_at"))
     )
-    groups = list(decided.order_by("-urgency", "pk"))
-    sweeps = Run.objects.filter(theirs, kind=Run.Kind.SWEEP, finished_at__gte=since)
     pulls = PullRequest.objects.filter(theirs, opened_at__gte=since, by_bot=False).exclude(group=None)
     return Report(
         since=since,
         alarms=_alarms(team, since),
-        accepted=[group for group in groups if group.decision == "accepted"],
-        escalated=[group for group in groups if group.decision == "escalated"],
-        deferred=[group for group in groups if group.decision == "deferred" and not group.over_budget],
-        over_budget=[group for group in groups if group.over_budget],
-        pulls=list(pulls.select_related("repository", "group")),
-        sweeps=sweeps.count(),
-        wall_time=sweeps.aggregate(total=Sum(F("finished_at") - F("started_at")))["total"] or timedelta(),
+        accepted=groups.filter(decision="accepted"),
+        escalated=groups.filter(decision="escalated"),
+        deferred=groups.filter(decision="deferred", over_budget=False),
+        over_budget=groups.filter(over_budget=True),
+        pulls=pulls.select_related("repository", "group").order_by("pk"),
+        sweeps=sweeps["number"],
+        wall_time=sweeps["time"] or timedelta(),
         dollars=spent(Q(at__gte=since) & (Q(run__repository__team=team) if team else Q())),
         month_dollars=spent(Q(at__gte=month_start())),
         month_limit=Installation.get().monthly_dollars,
@@ -64,7 +65,10 @@ def _alarms(team: Team | None, since: datetime) -> list[Alarm]:
         repository__in=watched, group=None, state=Run.State.STOPPED, finished_at__gte=since
     )
     errors = dict(stopped.order_by("pk").values_list("repository", "error"))
-    found = ((one, _trouble(one, errors.get(one.pk, ""))) for one in watched.defer("inferred", "bot_policy"))
+    sound = Q(scan_error="", audit_error__in=("", "off"), problems=[], unknown_count=0)
+    doubtful = watched.exclude(sound & Q(scanned_at__gte=timezone.now() - STALE) & ~Q(pk__in=errors))
+    rows = doubtful.defer("inferred", "bot_policy").order_by("pk")
+    found = ((one, _trouble(one, errors.get(one.pk, ""))) for one in rows)
     return [Alarm(repository, message) for repository, message in found if message]
 
 

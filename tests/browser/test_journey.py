@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from threading import Event
 
 import pytest
 from playwright.sync_api import expect
@@ -45,10 +46,14 @@ def test_a_broken_upgrade_is_repaired_reviewed_and_opened(page, gitea, serve_ind
     report = acme.call(
         "finish", broke="`parse` is gone.", changed="Calls `loads`.", risk="low", risk_reason="A rename."
     )
-    with (
-        Model(scripted([acme.writes({"app.py": acme.FIXED}), {"calls": [report]}])) as model,
-        serving() as server,
-    ):
+    script, reloaded = scripted([acme.writes({"app.py": acme.FIXED}), {"calls": [report]}]), Event()
+
+    def answer(request, turn):
+        """The run stands still here, so the reload is sure to come in the middle of it."""
+        reloaded.wait(LONG / 1000)
+        return script(request, turn)
+
+    with Model(answer) as model, serving() as server:
         create_admin(page, server)
         click(page, "Connect a forge", "link")
         page.get_by_label("Forge", exact=True).select_option("gitea")
@@ -67,6 +72,12 @@ def test_a_broken_upgrade_is_repaired_reviewed_and_opened(page, gitea, serve_ind
         click(page, "Upgrade acme")
         expect(page.get_by_role("region", name="Log")).to_contain_text("pytest", timeout=LONG)
         page.reload()
+        expect(page.get_by_role("button", name="Cancel")).to_be_visible()
+        reloaded.set()
+        expect(page.get_by_role("link", name="Review the result")).to_be_visible(timeout=LONG)
+        streamed = page.locator("#lines > div").all_text_contents()
+        page.reload()
+        assert streamed == page.locator("#lines > div").all_text_contents()
         click(page, "Review the result", "link")
         expect(page.get_by_role("heading", name="Verified", exact=True)).to_be_visible()
         expect(page.locator("#diff")).to_contain_text("acme.loads(text)")
@@ -128,4 +139,8 @@ def test_cancel_stops_a_run_that_hangs(page, serve_index, tmp_path):
         expect(page.get_by_role("region", name="Log")).to_contain_text("acme==2.0.0", timeout=LONG)
         click(page, "Cancel")
         expect(page.locator("#summary")).to_contain_text("Cancelled", timeout=LONG)
-        expect(page.get_by_role("button", name="Try again")).to_be_visible()
+        cancelled = page.url
+        click(page, "Try again")
+        expect(page).not_to_have_url(cancelled)
+        click(page, "Cancel")
+        expect(page.locator("#summary")).to_contain_text("Cancelled", timeout=LONG)

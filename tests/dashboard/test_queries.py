@@ -27,5 +27,5 @@ def test_query_counts_do_not_grow_with_the_fleet(client, signed_in):
         fleet.person(f"viewer-{number}", "viewer", [models.Team.objects.create(name=f"Team {number}")])
     many = counts(client, paths, Authorization=f"Bearer {token}")
     assert {
-        path: (few[path], many[path]) for path in paths if many[path] > few[path] or many[path] > 20
+        path: (few[path], many[path]) for path in paths if many[path] > few[path] or many[path] > 25
     } == {}

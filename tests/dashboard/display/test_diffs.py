@@ -46,3 +46,17 @@ def test_every_line_is_shown_once_as_it_was_written(name, split):
 def test_characters_that_reorder_code_are_made_visible():
     [file] = diffs.files_of(diff_of("a.py", "", "admin = False \u202e# True\n"))
     assert "<mark>U+202E</mark>" in diffs.to_html(file, 0, False)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "stressed"),
+    [
+        ("return order.dict()", "return order.model_dump()", ["dict", "model_dump"]),
+        ("if a < b and c:", "if a > b and c:", ["&lt;", "&gt;"]),
+        ("import os", "total = price * 3", []),
+    ],
+)
+def test_the_words_that_changed_are_stressed(before, after, stressed):
+    [file] = diffs.files_of(diff_of("a.py", f"{before}\n", f"{after}\n"))
+    assert re.findall("<b>(.*?)</b>", diffs.to_html(file, 0, False)) == stressed
+    assert shown(file) == [("del", before), ("add", after)]

@@ -102,3 +102,27 @@ def test_repositories_are_picked_from_a_forges_list(client, gitea):
     assert f"{owner.login}/blog" in client.get(address, headers={"HX-Request": "true"}).text
     assert client.post(address, {"name": wanted})["Location"] == "/repositories/readiness/"
     assert Repository.objects.get().full_name == wanted
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        {"scan_error": "No route."},
+        {"audit_error": "No route."},
+        {"unknown_count": 1},
+        {"problems": [{"file": "package.json", "line": 1, "message": "Not JSON."}]},
+        {"scanned_at": None, "created_at": timezone.now() - timedelta(days=3)},
+        {"scanned_at": timezone.now() - timedelta(days=3)},
+    ],
+)
+def test_the_report_leads_with_each_kind_of_trouble(client, trouble):
+    _, troubled = fleet.fill(2)
+    Repository.objects.filter(pk=troubled.pk).update(**trouble)
+    assert [alarm.repository for alarm in client.get("/report/").context["report"].alarms] == [troubled]
+
+
+def test_a_teams_report_holds_only_its_own(client):
+    ours, _ = fleet.fill(2)
+    sections = client.get("/report/", {"team": ours.team_id}).context["sections"]
+    assert [section.total for section in sections] == [3, 3, 1]
+    assert {group.repository for section in sections for group in section.groups} == {ours}

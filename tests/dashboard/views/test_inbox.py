@@ -85,3 +85,24 @@ def test_a_snooze_needs_a_day_to_come(client, signed_in, repositories):
     assert "after today" in client.post("/groups/snooze/", values | {"until": "2020-01-01"}, follow=True).text
     client.post("/groups/snooze/", values | {"until": "2999-01-01"})
     assert Hold.objects.get().until.year == 2999
+
+
+def test_the_count_beside_the_inbox_is_of_what_is_mine(client, signed_in, repositories):
+    signed_in("maintainer", [repositories[0].team])
+    assert 'Inbox<span class="number">6</span>' in client.get("/runs/").text
+
+
+def test_a_link_alone_never_selects_anything(client, signed_in, repositories):
+    signed_in()
+    query = {"show": "accepted", "everything": "1"}
+    assert '" checked' not in client.get("/", query).text.partition("<dialog")[0]
+    assert client.get("/", query, headers={"HX-Request": "true"}).text.count('" checked') == 6 + 1 + 1
+
+
+def test_an_upgrade_that_has_only_begun_is_listed(client, signed_in, repositories):
+    signed_in()
+    Group.objects.all().delete()
+    own = f"/repositories/{repositories[0].pk}"
+    client.post(f"{own}/upgrade/", {"name": repositories[0].dependencies.first().name})
+    for path in ("/?show=working", f"{own}/groups/"):
+        assert "Being tried" in client.get(path).text

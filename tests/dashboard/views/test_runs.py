@@ -42,7 +42,7 @@ def test_one_step_can_be_shown_alone(client, run):
 
 def test_the_transcript_pairs_calls_with_answers_and_adds_up_the_cost(client, run):
     first, second = client.get(f"/runs/{run.pk}/transcript/").context["exchanges"]
-    assert (first.calls[0].answer, first.total, second.total) == (fleet.BEFORE, 0.03, 0.05)
+    assert (first.calls[0].answer, first.total, second.total) == (fleet.groups.BEFORE, 0.03, 0.05)
 
 
 def test_downloads(client, run):

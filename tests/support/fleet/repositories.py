@@ -35,7 +35,7 @@ def fill(repositories=3, dependencies=12, runs=0, weeks=12):
     rows = [_repository(rng, number, teams, dependencies) for number in range(start, start + repositories)]
     for repository in models.Repository.objects.bulk_create(rows):
         found = _dependencies(rng, repository, dependencies)
-        _past(rng, repository, runs // repositories)
+        _past(rng, repository, found, runs // repositories)
         _groups(rng, repository, found)
         models.Snapshot.objects.bulk_create(
             models.Snapshot(
@@ -126,7 +126,7 @@ def _groups(rng, repository, found):
         group(repository, updates, urgency=rng.randrange(30) - rank * 10, **story, **times)
 
 
-def _past(rng, repository, count):
+def _past(rng, repository, found, count):
     """Sweeps, and for one in three a pull request that has ended."""
     now = timezone.now()
     times = sorted(now - timedelta(days=rng.uniform(0, 365 if count > 40 else 84)) for _ in range(count))
@@ -140,13 +140,29 @@ def _past(rng, repository, count):
     models.Spend.objects.bulk_create(
         models.Spend(run=run, dollars=rng.uniform(0.05, 0.9), at=run.created_at) for run in runs[::4]
     )
+    ended = [(at, rng.choice(found[:40]), "merged" if rng.random() < 0.88 else "closed") for at in times[::3]]
+    story = {
+        "repository": repository,
+        "category": "safe_patch",
+        "decision": "accepted",
+        "verdict": "verified",
+    }
+    groups = models.Group.objects.bulk_create(
+        models.Group(title=f"{row.name} → {row.current}", state=state, created_at=at, **story)
+        for at, row, state in ended
+    )
+    models.Update.objects.bulk_create(
+        models.Update(group=one, ecosystem=row.ecosystem, name=row.name, target=row.current, kind="patch")
+        for one, (_, row, _) in zip(groups, ended, strict=True)
+    )
     models.PullRequest.objects.bulk_create(
         models.PullRequest(
             repository=repository,
             number=number + 1,
             url=f"https://git.example.com/{repository.name}/pulls/{number + 1}",
-            title=f"Upgrade {rng.randrange(2, 9)} packages",
-            state="merged" if rng.random() < 0.88 else "closed",
+            title=f"Upgrade {row.name} to {row.current}",
+            group=groups[number],
+            state=state,
             by_bot=number % 4 == 3,
             author="renovate[bot]" * (number % 4 == 3),
             checks="green",
@@ -154,5 +170,5 @@ def _past(rng, repository, count):
             ended_at=at,
             reverted_at=at if rng.random() < 0.03 else None,
         )
-        for number, at in enumerate(times[::3])
+        for number, (at, row, state) in enumerate(ended)
     )
