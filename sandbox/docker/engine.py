@@ -19,7 +19,7 @@ from sandbox import runtimes
 from sandbox.backend import Backend
 from sandbox.cell import MB, SUPERVISOR, SYSTEM_PATH, Cell, environment, is_abandoned
 from sandbox.docker.images import named_image, own_image
-from sandbox.docker.paths import EnginePaths
+from sandbox.docker.paths import EnginePaths, copy_of
 from sandbox.folders import sandbox_user
 from sandbox.values import Ending, Mount, Runtime, SandboxError
 
@@ -155,6 +155,8 @@ class Docker(Backend):
 
     def _bind(self, mount: Mount) -> Bind:
         source = self._paths.translate(mount.source)
+        if not source and not mount.writable and mount.source.is_file():  # Such as the image's own uv.
+            source = self._paths.translate(copy_of(mount.source, self.home / "copies"))
         if not source:
             raise SandboxError(
                 f"{mount.source} exists only in this container. Put GREENBUMP_HOME on a volume."

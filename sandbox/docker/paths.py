@@ -1,6 +1,9 @@
 """A worker in a container starts siblings, so the engine needs each path as its own host spells it."""
 
+import hashlib
 import re
+import shutil
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,3 +30,14 @@ class EnginePaths:
             if folder in self._sources:
                 return str(self._sources[folder] / path.relative_to(folder))
         return None
+
+
+def copy_of(file: Path, folder: Path) -> Path:
+    """A copy in `folder`, made once for each version of the file."""
+    found = file.stat()
+    copy = folder / hashlib.sha256(f"{file} {found.st_size} {found.st_mtime_ns}".encode()).hexdigest()[:16]
+    if not copy.exists():
+        folder.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as draft:
+            Path(shutil.copy(file, draft)).replace(copy)
+    return copy

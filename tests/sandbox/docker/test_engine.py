@@ -87,8 +87,10 @@ from tests.support.web import Web
 tree = pathlib.Path("/data/tree")
 tree.mkdir()
 with Web({"/": (200, {}, b"fetched")}) as registry:
-    mounts, access = (Mount(tree, "/tree", True),), Access((registry.url,))
-    command = Command(("curl", "-so", "/tree/file", registry.url), mounts=mounts, access=access)
+    # The container's own files, such as this program, are ones that the engine cannot see.
+    mounts = (Mount(tree, "/tree", True), Mount(pathlib.Path("/usr/bin/curl"), "/tools/fetch"))
+    access = Access((registry.url,))
+    command = Command(("/tools/fetch", "-so", "/tree/file", registry.url), mounts=mounts, access=access)
     open_sandbox(pathlib.Path("/data/home"), "docker").run(command)
 print((tree / "file").read_text())"""
     code = {ROOT, Path(sys.prefix), Path(sys.base_prefix)} - {Path("/usr")}
