@@ -41,10 +41,10 @@ class Web(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, replies=None, authority: Authority | None = None):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, replies=None, authority: Authority | None = None, host="127.0.0.1"):
+        super().__init__((host, 0), Handler)
         self.replies, self.seen = replies or {}, []
-        self.host = f"127.0.0.1:{self.server_port}"
+        self.host = f"{host}:{self.server_port}"
         self.url = f"{'https' if authority else 'http'}://{self.host}"
         if authority:
             self.socket = authority.context_for("127.0.0.1").wrap_socket(self.socket, server_side=True)
