@@ -15,8 +15,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_configure():
-    """Settings make keys and name a database in GREENBUMP_HOME, so that must be ours before they load."""
+def pytest_configure(config):
+    """Settings make keys and name a database, so all of that must be ours before they load."""
+    for name in [name for name in os.environ if name.startswith("GREENBUMP_")]:
+        del os.environ[name]
+    if config.getoption("--postgres") and not config.getoption("numprocesses"):  # Each xdist worker its own.
+        from tests.support.servers import start_for_suite
+
+        start_for_suite(config)
     os.environ["GREENBUMP_HOME"] = tempfile.mkdtemp(prefix="greenbump-tests-")
     atexit.register(shutil.rmtree, os.environ["GREENBUMP_HOME"], ignore_errors=True)
     os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings.web"
@@ -47,6 +53,9 @@ def own_home(tmp_path_factory, monkeypatch, no_downloads):
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
+    parser.addoption("--postgres", action="store_true", help="use PostgreSQL and Redis in place of SQLite")
+    parser.addoption("--fault-runs", type=int, default=4, help="how many runs the fault test makes")
+    parser.addoption("--fault-seed", type=int, default=1, help="chooses the fault test's faults")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -71,11 +71,16 @@ class Installation:
             self.kill(name)
         print(self.log()[-20_000:])
 
-    def start_all(self, slots=2):
-        """With SQLite, one command. With PostgreSQL and Redis, four hosts that share no disk."""
+    def start_web(self, slots):
+        """With SQLite the workers are part of it. With PostgreSQL they are still to be started."""
         self.start("web", "serve", "--port", self.port, "--workers", 0 if self.postgres else slots)
         if self.postgres:
             self.start("scheduler", "scheduler")
+
+    def start_all(self, slots=2):
+        """With SQLite, one command. With PostgreSQL and Redis, four hosts that share no disk."""
+        self.start_web(slots)
+        if self.postgres:
             for name in ("one", "two"):
                 self.start(name, "worker", "--slow", slots, "--quick", 2)
         until(lambda: presence.alive().count() == (6 if self.postgres else 4), "every process to start")

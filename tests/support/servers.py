@@ -8,13 +8,27 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psycopg
+import pytest
 import redis
 
 from tests.support.gitea import eventually
+
+SUITE = pytest.StashKey[dict]()
+
+
+def start_for_suite(config):
+    """Before Django's settings load, which then name these."""
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    if not (Postgres.program() and Redis.program()):
+        raise pytest.UsageError("--postgres needs PostgreSQL and Redis. Run: scripts/need postgres redis")
+    servers = config.stash[SUITE] = {kind: stack.enter_context(kind()) for kind in (Postgres, Redis)}
+    os.environ["GREENBUMP_DATABASE_URL"] = servers[Postgres].url()
+    os.environ["GREENBUMP_REDIS_URL"] = servers[Redis].url()
 
 
 def free_port():
@@ -98,8 +112,8 @@ class Redis(Server):
     def program():
         return shutil.which("redis-server") or shutil.which("valkey-server")
 
-    def url(self, database=0):
-        return f"redis://127.0.0.1:{self.port}/{database}"
+    def url(self):
+        return f"redis://127.0.0.1:{self.port}/0"
 
     def command(self):
         return [self.program(), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
