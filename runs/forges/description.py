@@ -22,8 +22,10 @@ def describe(outcome: Outcome, url: str = "", dollars: float = 0, pushed: bool =
     """No tick is shown for a commit that the pull request does not hold."""
     found = outcome.verification
     headline = VERDICTS[outcome.verdict] if pushed else UNPUSHED.format(outcome.verdict)
+    reasons = [inline(reason) for reason in found.reasons]
+    apart = outcome.verdict != "verified" and len(reasons) > 1
     parts = [
-        f"{headline} {' '.join(map(inline, found.reasons[:5]))}",
+        f"{headline}\n\n{bullets(reasons, most=5)}" if apart else " ".join([headline, *reasons[:5]]),
         _updates(outcome),
         _section("Advisories", bullets(_advisories(outcome))),
         _section("Needs your attention", bullets(_attention(outcome))),
@@ -72,9 +74,10 @@ def _advisories(outcome: Outcome) -> Iterator[str]:
 
 
 def _failures(found: Verification) -> Iterator[str]:
-    for gate in [gate for gate in found.gates if gate.status == "failed" and (gate.details or gate.output)][
-        :5
-    ]:
+    failed = [
+        gate for gate in found.gates if gate.status == "failed" and gate.number != 7
+    ]  # 7 is the impact.
+    for gate in failed[:5]:
         if gate.details:
             yield bullets((inline(line[:400]) for line in gate.details), most=10)
         if gate.output.strip():
@@ -84,7 +87,14 @@ def _failures(found: Verification) -> Iterator[str]:
 
 def _attention(outcome: Outcome) -> Iterator[str]:
     found = outcome.verification
-    yield from map(inline, found.concerns)
+    # A tool's whole tree tends to raise its runtime requirement at once, which would bury the rest.
+    along = {one.name for one in found.moved} - {one.name for one in outcome.updates}
+    echoes = [one for one in found.concerns if "runtime requirement" in one and one.split()[0] in along]
+    echoes = echoes if len(echoes) > 2 else []
+    yield from (inline(one) for one in found.concerns if one not in echoes)
+    if echoes:
+        names = listed((code(one.split()[0]) for one in echoes), 10)
+        yield f"Packages that moved with it change their runtime requirement: {names}."
     yield from (
         f"The test {code(one.path)} was changed: {inline(one.reason)}" for one in outcome.test_changes
     )

@@ -50,11 +50,8 @@ def _judge(pair: Pair, reconfigured: Sequence[str]) -> tuple[Status, str, tuple[
             return "unproven", f"{name} no longer enforces {listed(lost)}.", lost
     dropped = tuple(f"No longer in force: {rule}" for rule in lost)
     if after.ok:
-        same = (
-            f", with the same {count(len(before.rules), 'rule')} in force"
-            if before.rules and not lost
-            else ""
-        )
+        named = {rule.split()[0] for rule in before.rules or ()}  # ESLint's are listed for each folder.
+        same = f", with the same {count(len(named), 'rule')} in force" if named and not lost else ""
         return "passed", f"{name} passed{same}.", dropped
     if before.findings:
         return (

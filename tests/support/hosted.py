@@ -5,7 +5,7 @@ from functools import cached_property
 
 from django.db.models import F
 
-from runs.models import Group, Installation, PullRequest, Repository, Run
+from runs.models import Group, Installation, PullRequest, Repository, Run, User
 from runs.pipeline import decisions, forges, jobs
 from tests.support.forges.front import Front, Response
 from tests.support.gitea import eventually
@@ -129,6 +129,7 @@ class Hosted:
         return PullRequest.objects.order_by("number").first()
 
     def approve(self, group, **options):
-        decisions.approve(None, group, group.run.commit, **options)
+        person, _ = User.objects.get_or_create(username="ada", role="admin")
+        decisions.approve(person, group, group.run.commit, **options)
         self.world.work()
         return Group.objects.get(pk=group.pk)

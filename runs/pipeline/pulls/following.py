@@ -121,4 +121,5 @@ def _reopen(row: PullRequest) -> None:
             Group.objects.filter(pk=row.group.pk).update(state=Group.State.PUBLISHED)
     elif row.by_bot and row.group and row.group.state == Group.State.SUPERSEDED:
         decisions.wake(row.group)
+        adoption.sweep_again(row.repository)
     row.refresh_from_db()

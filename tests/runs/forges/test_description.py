@@ -5,7 +5,7 @@ from runs.forges.description import describe
 from runs.impact.values import Impact, Note
 from runs.triage.values import Update
 from runs.trial.values import Outcome
-from runs.verify.values import Gate, Verification
+from runs.verify.values import Gate, Moved, Verification
 
 ACME = Update("python", "acme", "1.0.0", "1.0.1", "patch", (".",))
 QUIET = Impact("acme", "1.0.0", "1.0.1", uses=2)
@@ -31,6 +31,13 @@ def test_a_security_update_names_its_advisory_and_where_it_applies():
     fix = Advisory("GHSA-x", summary="Reads any file.", severity="high")
     text = described(replace(ACME, fixes=(fix,), projects=("api",), direct=False))
     assert "/GHSA-x) (high) in `acme`. Reads any file." in text and "transitive | `api` |" in text
+
+
+def test_runtime_requirements_of_what_moved_along_take_one_line_and_hide_no_other_concern():
+    concerns = [f"{name} 2 changes its runtime requirement." for name in ("acme", "a", "b", "c")]
+    moved = tuple(Moved(name, "1", "2") for name in "abc")
+    text = described(concerns=(*concerns, "c 2 runs a new script."), moved=moved)
+    assert text.count("runtime requirement") == 2 and "`a`, `b` and `c`" in text and "new script" in text
 
 
 def test_a_failures_output_is_shown_and_inert():

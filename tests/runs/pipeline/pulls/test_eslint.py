@@ -92,9 +92,8 @@ def test_a_red_eslint_upgrade_is_repaired_and_a_green_one_only_commented_on(
     hosted.report("renovate/eslint", ci="success")
     until(number=red, checks="green")
     (comment,) = hosted.comments(red)
-    assert all(
-        words in comment for words in ("Its checks pass.", "no longer rebase", "same 2 rules in force")
-    )
+    assert all(words in comment for words in ("Its checks pass.", "no longer rebase", "**Verified.**"))
+    assert "same 2 rules in force" in comment
 
     green = hosted.open(locked(world.folder / "green", eslint.OLD, "1.0.1"), "renovate/plain", ci="success")
     row = until(number=green, group__run__isnull=False)
