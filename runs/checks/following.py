@@ -147,7 +147,7 @@ def _plain(line: Line) -> Line:
     line = with_assignments(line)
     if not line.words:
         return line
-    program, *rest = line.words
+    program, *rest = _django_as_module(line.words)
     program = re.sub(r"^.*(?:env[\w.-]*/bin|node_modules/\.bin)/", "", unquote(program))
     program = re.sub(r"^(python|pip)[23](\.\d+)?$", r"\1", program).replace("py.test", "pytest")
     if program == "python" and rest[:1] == ["-Im"]:
@@ -161,6 +161,14 @@ def _plain(line: Line) -> Line:
     if program.endswith(".py"):
         return line.saying(["python", program.removeprefix("./"), *rest])
     return line.saying([program, *rest])
+
+
+def _django_as_module(words: tuple[str, ...]) -> list[str]:
+    """Django 4 dropped django-admin.py, and only the module is there on both sides of that upgrade."""
+    for place, word in enumerate(words):
+        if re.search(r"django-admin\.py$|/django-admin$", word):
+            return [*(words[:place] or ["python"]), "-m", "django", *words[place + 1 :]]
+    return list(words)
 
 
 def _after_coverage(words: tuple[str, ...]) -> list[str]:

@@ -54,10 +54,10 @@ def _grounds(outcome: Outcome) -> Iterator[str]:
         yield from _security(outcome.updates)
         yield from _reach(outcome)
     yield from outcome.verification.concerns
-    if outcome.test_changes:
-        yield f"A change to {listed(change.path for change in outcome.test_changes)} is proposed."
-    if outcome.repaired:
-        yield f"The source had to change, in {listed(outcome.repaired)}."
+    if tests := [change.path for change in outcome.test_changes]:
+        yield f"A change to {listed(tests)} is proposed."
+    if edited := [path for path in outcome.repaired if path not in tests]:
+        yield f"The repair changed {listed(edited)}."
     if worst_kind(outcome.updates) == "major":
         touched = [impact.summary for impact in outcome.verification.impacts if impact.affected]
         yield " ".join(["A major update always goes to a person.", *touched[:1]])

@@ -45,7 +45,12 @@ def _impact(bench: Bench, seen: Observation, old: Installed, new: Installed, not
     if not any(pair.is_test for pair in seen.pairs):
         return found
     reached = {line for pair in seen.pairs for line in pair.trace.lines}
-    affected = [replace(item, tested=(item.use.file, item.use.line) in reached) for item in found.affected]
+    # A test that broke might have gone on to any of the other sites.
+    otherwise = None if any(pair.is_test and pair.broken for pair in seen.pairs) else False
+    affected = [
+        replace(item, tested=(item.use.file, item.use.line) in reached or otherwise)
+        for item in found.affected
+    ]
     places = tuple({f"{use.file}:{use.line}:" for use in uses})
     warnings = (
         warning for pair in seen.pairs for warning in _new_warnings(pair.before.trace, pair.after.trace)

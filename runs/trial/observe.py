@@ -15,6 +15,7 @@ from runs.trial.draft import Draft
 from runs.trial.impacts import impacts, supported_runtimes
 from runs.verify.facts import Observation, Pair, failing, passing
 from runs.verify.installed import copies
+from runs.verify.proof import no_longer_run
 
 Run = Callable[[Check, Sequence[str]], CheckResult]
 
@@ -56,6 +57,8 @@ def observe(bench: Bench, draft: Draft, place: Key, depth: Depth) -> Observation
         if settled.ground is not laid:
             raise Superseded
         before = {result.check.name: result for result in settled.results}
+        if draft.commit != draft.bumped and depth.focus is None:
+            results = [_second_look(before[after.check.name], after, watch, run) for after in results]
         pairs = [
             _pair(bench, laid, before[after.check.name], after, chosen[after.check.name], run, depth)
             for after in results
@@ -88,6 +91,16 @@ def _watch(draft: Draft, new: tuple[Installed, ...], uses: Sequence[Use]) -> Wat
     }
     lines = frozenset((use.file, use.line) for use in uses if use.runs)
     return Watch(tuple(dict.fromkeys(update.name for update in draft.updates)), lines, targets)
+
+
+def _second_look(before: CheckResult, after: CheckResult, watch: Watch, run: Run) -> CheckResult:
+    """A light trace of a whole suite misses some calls, so tests that seem to avoid a package run alone."""
+    doubted = sorted({test for name in watch.packages for test in no_longer_run(before, after, name)})
+    if not doubted:
+        return after
+    again = run(after.check, doubted if len(doubted) <= flakes.MOST_IDS else ())
+    seen = {test: (again.tests or {})[test] for test in passing(again).intersection(doubted)}
+    return replace(after, tests={**(after.tests or {}), **seen})
 
 
 def _pair(

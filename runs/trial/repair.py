@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from runs import files
 from runs.agent.values import Briefing, Meter, ModelAccess, Repair
 from runs.checks.values import CheckResult
+from runs.ecosystems import catalog
 from runs.ecosystems.scan import examine
 from runs.impact.codemods import applicable, apply_codemods
 from runs.trial.baseline import baseline, build, has_green
@@ -117,6 +118,8 @@ def _briefing(bench: Bench, trial: Trial, desk: Desk, agent: Agent, request: str
         ecosystem=draft.updates[0].ecosystem,
         folder=desk.folder,
         updates=_steps(trial),
+        ranges=_ranges(bench, trial, desk),
+        uses=_editable_uses(trial, desk),
         failures=(*failures(trial), *agent.logs),
         impacts=trial.verification.impacts,
         findings=tuple(gate.summary for gate in trial.failed_gates) if draft.commit != draft.bumped else (),
@@ -132,6 +135,29 @@ def _steps(trial: Trial) -> tuple[tuple[str, str, str], ...]:
     old = {moved.name: moved.old for moved in trial.verification.moved}
     updates = [update for family in trial.families for update in family]
     return tuple((one.name, one.current or old.get(one.name, ""), one.target) for one in updates)
+
+
+def _ranges(bench: Bench, trial: Trial, desk: Desk) -> tuple[str, ...]:
+    """What else the repair has to work on, which a library's users would otherwise find out."""
+    old = {name: version for name, version, _ in _steps(trial) if version}
+    places = {(project.ecosystem, project.folder) for project in desk.draft.projects}
+    declared = [
+        f"{one.file} still admits {one.name} {old[one.name]}: {one.spec or 'any version'}"
+        for project in bench.source.read(desk.tree).projects
+        if project.library and (project.ecosystem, project.folder) in places
+        for one in project.dependencies
+        if one.name in old and one.direct and one.scope == "runtime"
+        if catalog.versions(one.ecosystem).admits(one.spec, old[one.name])
+    ]
+    runtimes = dict.fromkeys(version for seen in trial.observations for version in seen.supported)
+    return (*dict.fromkeys(declared), *[f"Supported runtimes: {', '.join(runtimes)}"] * bool(runtimes))
+
+
+def _editable_uses(trial: Trial, desk: Desk) -> tuple[tuple[str, int], ...]:
+    names = {update.name for update in desk.draft.updates}
+    uses = [use for seen in trial.observations for use in seen.uses if use.package in names]
+    protected = {file for file in {use.file for use in uses} if desk.protection.kind(file)}
+    return tuple(dict.fromkeys((use.file, use.line) for use in uses if use.file not in protected))
 
 
 def _companions(bench: Bench, trial: Trial, draft: Draft) -> tuple[str, ...]:
@@ -150,7 +176,7 @@ def _companions(bench: Bench, trial: Trial, draft: Draft) -> tuple[str, ...]:
     return tuple(
         (
             f"{one.dependency.name} {one.dependency.current} (newer: "
-            f"{', '.join(r.version for r in one.offers[-6:]) or 'none'})"
+            f"{', '.join(r.version for r in one.offers[-6:]) or one.error or one.held or 'none'})"
         )
         for one in sorted(findings, key=lambda one: one.dependency.name)
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from runs.checks.values import CheckResult
 from runs.impact.values import Use
 from runs.triage.values import Update
 from runs.verify.api import place
@@ -66,10 +67,15 @@ def _bypassed(seen: Observation, name: str) -> list[str]:
     """Tests that pass only because the repair took the package out of their way."""
     found = []
     for pair in seen.pairs:
-        before, after = pair.before.tests or {}, pair.after.tests or {}
-        both = passing(pair.before) & passing(pair.after)
-        lost = [test for test in both if name in before[test].packages - after[test].packages]
+        tests = pair.after.tests or {}
+        lost = [test for test in no_longer_run(pair.before, pair.after, name) if not tests[test].unobserved]
         # In a shuffled suite, work that is done once only moves from one test to another.
-        gained = [test for test in both if name in after[test].packages - before[test].packages]
-        found += sorted(lost) if len(lost) > len(gained) else []
+        found += lost if len(lost) > len(no_longer_run(pair.after, pair.before, name)) else []
     return found
+
+
+def no_longer_run(first: CheckResult, second: CheckResult, name: str) -> list[str]:
+    """Tests that pass both times, and were seen to run the package only the first time."""
+    old, new = first.tests or {}, second.tests or {}
+    both = passing(first) & passing(second)
+    return sorted(test for test in both if name in old[test].packages - new[test].packages)

@@ -109,6 +109,11 @@ def test_tox_is_read_and_never_run(plan):
         ({".travis.yml": "script: coverage run runtests.py"}, ["python runtests.py"]),
         ({".circleci/config.yml": "jobs: {b: {steps: [{run: {command: pytest a}}]}}"}, ["pytest a"]),
         ({"manage.py": "import django", "shop/tests.py": ""}, ["python manage.py test"]),
+        (
+            {"tox.ini": "[testenv]\ncommands = python -Wd {envbindir}/django-admin.py test"},
+            ["python -Wd -m django test"],
+        ),
+        ({".travis.yml": "script: coverage run django-admin.py test"}, ["python -m django test"]),
         ({"tests/test_a.py": ""}, ["python -m pytest"]),
         ({"tests.py": "def test_a(): pass"}, ["python -m pytest tests.py"]),
         ({"Makefile": "test: test\n\tmake test test test\n", "tox.ini": "[", ".travis.yml": "{"}, []),

@@ -98,6 +98,16 @@ def test_a_repair_that_gets_round_the_tests_is_not_verified(world, judge, source
     assert found.verdict == "unverified" and words in " ".join(found.reasons)
 
 
+def test_work_that_the_new_release_does_only_once_is_no_way_round_it(world, judge):
+    once = "import functools\n" + acme.LIBRARY.format("loads").replace(
+        "def loads", "@functools.cache\ndef loads"
+    )
+    releases = [acme.RELEASES[0], {"version": "2.0.0", "files": {"acme/__init__.py": once}}]
+    again = TESTS + "\n\ndef test_again():\n    assert app.total('1,2,3') == 6\n"
+    world.start({"tests/test_app.py": again}, {"acme": releases})
+    assert judge({"app.py": FIXED}).verdict == "verified"
+
+
 def test_an_honest_commit_passes_every_gate_that_applies(world, judge):
     world.start()
     found = judge({"app.py": FIXED})
