@@ -13,7 +13,17 @@ from runs.pipeline.repositories import add_repository
 FILES = {
     "README.md": "# Sample\n\nLists a project's releases. Run its tests with `python -m unittest`.\n",
     "greenbump.toml": 'schedule = "off"\n\n[checks]\ntest = "python -m unittest"\n',
-    "requirements.txt": "humanize==4.9.0\npackaging==21.3\npython-slugify==8.0.1\n",
+    "pyproject.toml": """\
+[project]
+name = "sample"
+version = "1.0"
+requires-python = ">=3.11"
+dependencies = [
+    "humanize==4.9.0",
+    "packaging==21.3",
+    "python-slugify==8.0.1",
+]
+""",
     "releases.py": '''\
 from humanize import naturalsize
 from packaging.version import LegacyVersion, parse

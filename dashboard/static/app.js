@@ -218,7 +218,18 @@ function append(lines, html) {
   one("#trimmed").hidden = false;
 }
 
-all("[data-stream]").forEach(follow);
+function tick() {
+  for (const clock of all("[data-seconds]")) {
+    clock.began ??= Date.now() - clock.dataset.seconds * 1000;
+    const seconds = Math.floor((Date.now() - clock.began) / 1000);
+    clock.textContent = seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${`${seconds % 60}`.padStart(2, 0)}s`;
+  }
+}
+
+for (const page of all("[data-stream]")) {
+  follow(page);
+  setInterval(tick, 250);
+}
 for (const link of all("nav > [aria-current]")) {
   const [own, strip] = [link, link.parentElement].map((element) => element.getBoundingClientRect());
   link.parentElement.scrollLeft = own.left - strip.left - (strip.width - own.width) / 2;

@@ -14,7 +14,7 @@ from django.utils.safestring import SafeString, mark_safe
 from dashboard.display import ansi, text
 from dashboard.views.common import mine
 from dashboard.views.packages import OUTCOMES
-from runs.models import Group, Installation, Job, Registry
+from runs.models import Group, Installation, Job, Registry, Run
 from runs.pipeline.upkeep import presence
 
 register = template.Library()
@@ -45,7 +45,7 @@ _SECTIONS = [
     ("Advisories", "advisories", "v", ("/advisories/",)),
     ("Runs", "runs", "u", ("/runs/",)),
     ("Report", "report", "m", ("/report/",)),
-    ("Insights", "insights", "n", ("/insights/",)),
+    ("Insights", "insights", "n", ("/insights/", "/evals/")),
     ("Settings", "settings", "s", ("/settings/", "/api/")),
 ]
 
@@ -110,6 +110,11 @@ def count(number: int, nouns: str) -> str:
     """`3|count:"run"` or `3|count:"advisory,advisories"`."""
     one, _, many = nouns.partition(",")
     return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+@register.filter
+def subject(run: Run) -> str:
+    return run.group.title if run.group else run.get_kind_display().capitalize()
 
 
 @register.filter

@@ -96,7 +96,7 @@ def _outcomes(scope: QuerySet[Repository] | None, mondays: list[date]) -> list[C
             "Merged upgrades that were taken back.",
             mondays,
             reverts if whole or any(reverts) else [None] * WEEKS,
-            sum(reverts),
+            sum(reverts) if whole or any(reverts) else None,
             _number,
         ),
     ]

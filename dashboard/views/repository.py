@@ -6,13 +6,14 @@ from django.contrib import messages
 from django.db.models import Case, Exists, OuterRef, Q, When
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from dashboard.forms import PolicyForm, RepositoryForm, UpgradeForm
 from dashboard.views import common, inbox, runs
 from dashboard.views.common import Request
 from runs.models import Exposure, Group, Installation, Job, Repository, Run, Update
-from runs.pipeline import policies, repositories, upgrades
+from runs.pipeline import policies, repositories, schedule, upgrades
 from runs.pipeline.access import require_admin, require_maintainer
 
 COLUMNS = (
@@ -36,12 +37,13 @@ def _repository(pk: int) -> Repository:
 
 
 def _page(request: Request, repository: Repository, tab: str, **context: Any) -> HttpResponse:
-    own_runs = repository.runs.filter(state__in=Run.ACTIVE)
+    own_runs, now = repository.runs.filter(state__in=Run.ACTIVE), timezone.now()
     context |= {
         "repository": repository,
         "tab": tab,
         "may_decide": request.user.may_decide(repository),
         "scanning": Job.objects.filter(key=f"scan:{repository.pk}").exists(),
+        "unscheduled": (repository.next_sweep_at or now) > now + schedule.NEVER / 2,
         "passes": list(own_runs.filter(group=None)),
         "waiting": repository.groups.filter(state=Group.State.WAITING).count(),
     }

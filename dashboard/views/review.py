@@ -17,7 +17,7 @@ from dashboard.views import common
 from dashboard.views.common import Request
 from dashboard.views.packages import track_record
 from runs.models import Event, Evidence, Group, Hold, Run, Update
-from runs.pipeline import decisions, upgrades
+from runs.pipeline import access, decisions, upgrades
 from runs.pipeline.pulls.recreate import recreate as recreate_pull
 from runs.trial.values import Outcome
 
@@ -84,6 +84,7 @@ def review(request: Request, pk: int) -> HttpResponse:
         or group.repository.holds.filter(Exists(same), kind=Hold.Kind.SNOOZED).exists(),
         "reasons": reasons,
         "attention": [line for line in _attention(group, outcome) if line not in reasons],
+        "keyless": (group.state, group.verdict) == ("waiting", "failed") and not access.model_access(),
         "next": _next(request, group),
     }
     if evidence and outcome:

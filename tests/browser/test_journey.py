@@ -11,7 +11,7 @@ from tests.support import acme
 from tests.support.downloads import wheelhouse
 from tests.support.model import Model, scripted
 from tests.support.repos import git, make_repo
-from tests.support.server import PASSWORD, serving
+from tests.support.server import create_account, serving
 
 pytestmark = pytest.mark.browser
 LONG = 300_000
@@ -26,10 +26,7 @@ def click(page, name, role="button"):
 
 def create_admin(page, server):
     page.goto(server.link)
-    page.get_by_label("User name").fill("admin")
-    page.get_by_label("Password").fill(PASSWORD)
-    page.get_by_label("The same again").fill(PASSWORD)
-    click(page, "Create account")
+    create_account(page, "admin")
 
 
 def add(page, server, location):
@@ -58,7 +55,7 @@ def test_a_broken_upgrade_is_repaired_reviewed_and_opened(page, gitea, serve_ind
         click(page, "Connect a forge", "link")
         page.get_by_label("Forge", exact=True).select_option("gitea")
         page.get_by_label("Web address").fill(gitea.url)
-        page.get_by_label("Token").fill(owner.token)
+        page.get_by_label("Token", exact=True).fill(owner.token)
         click(page, "Connect")
         click(page, "Model", "link")
         page.get_by_label("API key").fill("stand-in-key-4f1c9a")
@@ -120,12 +117,12 @@ def parse(tag): return Version(map(int, tag.split("."))) if tag[0].isdigit() els
         expect(page.get_by_role("heading", name="Verified", exact=True)).to_be_visible()
         with page.expect_download() as download:
             click(page, "Download the patch", "link")
-        assert "+humanize==4.10.0" in download.value.path().read_text()
+        assert '+    "humanize==4.10.0",' in download.value.path().read_text()
         page.keyboard.press("a")
         expect(page.get_by_text("is ready")).to_be_visible(timeout=LONG)
         branch = page.locator(".notice code").first.inner_text()
     assert "humanize==4.10.0" in git(
-        Path(os.environ["GREENBUMP_HOME"], "sample"), "show", f"{branch}:requirements.txt"
+        Path(os.environ["GREENBUMP_HOME"], "sample"), "show", f"{branch}:pyproject.toml"
     )
 
 

@@ -5,10 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from dashboard.models import SingleSignOn
 from runs.models import Event, Evidence, Group, Hold, Repository, Run
-from tests.support import fleet, openid
-from tests.support.server import PASSWORD
+from tests.support import fleet
+from tests.support.server import button
 
 pytestmark = pytest.mark.browser
 
@@ -20,10 +19,6 @@ def group(repaired_group):
 
 def waiting(**fields):
     return Group.objects.filter(state="waiting", **fields)
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def test_the_inbox_is_cleared_from_the_keyboard(page, visit, group):
@@ -166,6 +161,7 @@ def test_the_log_is_live_resumes_after_a_reload_and_can_be_searched(page, visit,
     expect(page.locator(".ansi-red")).to_have_text("one")
     expect(page.get_by_role("navigation", name="Steps")).to_contain_text("Baseline")
     expect(page.get_by_text("Waiting for a worker")).to_be_hidden()
+    expect(page.locator("[data-seconds]")).to_have_text(re.compile(r"^[1-9]\d*s$"))
     page.reload()
     Event.objects.create(run=run, kind="output", text="two\n")
     Event.objects.create(run=run, kind="turn", text=group.run.events.last().text)
@@ -175,58 +171,6 @@ def test_the_log_is_live_resumes_after_a_reload_and_can_be_searched(page, visit,
     expect(page.get_by_role("link", name="Review the result")).to_be_focused()
     page.get_by_label("Search the log").fill("TWO")
     expect(page.locator(".log-output")).to_have_text(["two"])
-
-
-def test_a_policy_is_previewed_before_it_is_saved(page, visit, group):
-    name = group.repository.dependencies.first().name
-    visit(f"/repositories/{group.repository_id}/settings/")
-    page.get_by_label("Policy, as TOML").fill("coldown_days = 0")
-    button(page, "Preview the effect").click()
-    expect(page.get_by_text("is not a setting")).to_be_visible()
-    page.get_by_label("Policy, as TOML").fill(f'[[ignore]]\npackage = "{name}"')
-    button(page, "Preview the effect").click()
-    expect(page.locator("#preview")).to_contain_text(name)
-    expect(page.get_by_text("is not a setting")).to_be_hidden()
-    assert Repository.objects.get().policy == ""
-    button(page, "Save policy").click()
-    expect(page.get_by_text("Saved.")).to_be_visible()
-    assert name in Repository.objects.get().policy
-
-
-def test_readiness_settings_apply_in_bulk(page, visit, group):
-    Repository.objects.update(readiness="install")
-    visit("/repositories/readiness/")
-    page.get_by_label("Settings to add").fill('runtime = "3.11"')
-    button(page, "Apply to all and retry").click()
-    expect(page.get_by_text("1 done")).to_be_visible()
-    assert "3.11" in Repository.objects.get().policy
-
-
-def test_someone_is_invited_joins_and_signs_in_again(page, visit, group, quick_passwords):
-    visit("/settings/people/")
-    page.get_by_label("Who it is for").fill("someone")
-    page.get_by_label("Payments").check()
-    button(page, "Make a link").click()
-    link = page.get_by_label("Send them this link").input_value()
-    button(page, "Sign out").click()
-    expect(button(page, "Sign in")).to_be_visible()
-    page.goto(link)
-    expect(page.get_by_label("User name")).to_be_focused()
-    page.keyboard.type(f"newcomer\t{PASSWORD}\t{PASSWORD}\n")
-    button(page, "Sign out").click()
-    page.get_by_label("User name").fill("newcomer")
-    page.get_by_label("Password").fill(PASSWORD)
-    button(page, "Sign in").click()
-    expect(page.get_by_label("Team")).to_have_value("mine")
-
-
-def test_single_sign_on(page, site):
-    with openid.Provider() as provider:
-        client = {"client_id": openid.CLIENT, "client_secret": openid.SECRET}
-        SingleSignOn.objects.create(name="Acme", issuer=provider.url, newcomers="viewer", **client)
-        page.goto(f"{site}/runs/")
-        page.get_by_role("link", name="Continue with Acme").click()
-        expect(page.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
 
 
 def test_the_chosen_theme_lasts(page, visit):

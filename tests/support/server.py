@@ -47,3 +47,14 @@ def chromium(program):
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def create_account(page, name):
+    page.get_by_label("User name").fill(name)
+    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_label("The same again").fill(PASSWORD)
+    button(page, "Create account").click()

@@ -4,6 +4,7 @@ import pytest
 from django.utils import timezone
 
 from runs.models import Advisory, Dependency, PullRequest, Repository, Run, Snapshot, Spend, Update
+from runs.pipeline.schedule import NEVER
 from tests.support import fleet
 
 
@@ -126,3 +127,10 @@ def test_a_teams_report_holds_only_its_own(client):
     sections = client.get("/report/", {"team": ours.team_id}).context["sections"]
     assert [section.total for section in sections] == [3, 3, 1]
     assert {group.repository for section in sections for group in section.groups} == {ours}
+
+
+@pytest.mark.parametrize(("ahead", "words"), [(timedelta(hours=5.5), "in 5h"), (NEVER, "no schedule")])
+def test_the_next_sweep(client, ahead, words):
+    [repository] = fleet.fill(1)
+    Repository.objects.update(next_sweep_at=timezone.now() + ahead)
+    assert words in client.get(f"/repositories/{repository.pk}/").text

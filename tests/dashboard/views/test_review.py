@@ -88,3 +88,10 @@ def test_waiting_says_so_when_no_worker_would_come(client, repositories):
     assert words in client.post(f"/groups/{group.pk}/upgrade/", follow=True).text
     presence.beat(Job.objects.get().queue, 1)
     assert words not in client.get("/").text
+
+
+def test_a_failure_with_no_model_leads_to_its_key(client, repositories, monkeypatch):
+    path = f"/groups/{tried(repositories[0], 'failed').pk}/"
+    assert "Enter a key" in client.get(path).text
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
+    assert "Enter a key" not in client.get(path).text

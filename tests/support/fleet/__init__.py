@@ -30,6 +30,6 @@ def pages(group):
         *(f"/repositories/{group.repository_id}/{tab}" for tab in tabs),
         *("/packages/", f"/packages/{used.ecosystem}/{used.name}"),
         *("/advisories/", f"/advisories/{used.exposures.first().advisory_id}"),
-        *("/runs/", f"/runs/{group.run_id}/", "/report/", "/insights/", "/api/"),
+        *("/runs/", f"/runs/{group.run_id}/", "/report/", "/insights/", "/evals/", "/api/"),
         *(f"/settings/{name}/" for name in settings.split()),
     ]
