@@ -7,12 +7,14 @@ from difflib import SequenceMatcher
 
 from runs.impact.api import UNKNOWN, Api, Member, Route, Signature
 from runs.impact.values import INSTANCE, Change, Use
+from runs.wording import count
 
 ADVICE = re.compile(
     r"(?i:\buse|\busing|favou?r of|(?:replaced|superseded) (?:by|with)|(?:renamed|moved) to|\bprefer)"
     r"(?: the)?\s+(?:\{@link |:\w+:)?[`'\"]*[~.]?([A-Za-z_][\w.:-]*\w)(\(?[`'\"(}]| instead)?"
 )
 SIMILAR = 0.7
+MOST_PARAMETERS = 12
 
 
 def compare(old: Api, new: Api, use: Use) -> Change | None:
@@ -65,7 +67,8 @@ def _differences(use: Use, was: Member, now: Member) -> Iterator[str]:
         return
     if use.kind == "call" and (use.inferred or not now.signature.method):
         known = set(_misfits(use, was.signature))
-        yield from (misfit for misfit in _misfits(use, now.signature) if misfit not in known)
+        if misfits := [misfit for misfit in _misfits(use, now.signature) if misfit not in known]:
+            yield from (*misfits, f"The signature is now `({_parameters(now.signature)})`")
         yield from _shifts(use, was.signature, now.signature)
     elif use.kind == "override" and use.keywords and not use.unpacked and use.route[-1] != "__init__":
         for name in sorted(now.signature.keywords - was.signature.keywords - set(use.keywords)):
@@ -76,9 +79,17 @@ def _misfits(use: Use, signature: Signature) -> Iterator[str]:
     if signature.more_keywords == "refused":
         yield from (f"No longer takes `{name}`" for name in use.keywords if name not in signature.keywords)
     if use.positional > len(signature.positional) and not signature.more_positional:
-        yield f"No longer takes {use.positional} positional arguments"
+        yield f"No longer takes {count(use.positional, 'positional argument')}"
     if not use.unpacked:
         yield from (f"Now requires `{name}`" for name in sorted(signature.required - _passed(use, signature)))
+
+
+def _parameters(signature: Signature) -> str:
+    named = sorted(signature.keywords - set(signature.positional))
+    star = ["*args"] if signature.more_positional else ["*"] * bool(named)
+    rest = ["**kwargs"] * (signature.more_keywords != "refused")
+    names = [*signature.positional, *star, *named, *rest]
+    return ", ".join(names[:MOST_PARAMETERS] + ["…"] * (len(names) > MOST_PARAMETERS))
 
 
 def _shifts(use: Use, was: Signature, now: Signature) -> Iterator[str]:

@@ -15,6 +15,8 @@ INHERITED = "<inherited>"  # The step from a class to its bases.
 RESULT = "<result>"  # The name under which a function's scope keeps what it returns.
 WHOLE = "<whole>"  # The name under which a module keeps what stands for all of it: `module.exports = x`.
 VERSION = re.compile(r"(?i)_*(\w+_)?version(_?info|_tuple|_short)?_*")
+MAKER = re.compile(r"(model_)?(from|parse|validate|construct|create)(_\w+)?")
+CLASS = re.compile(r"[A-Z]\w*[a-z]\w*")
 MAX_DEPTH, MAX_TARGETS = 40, 8
 
 
@@ -99,13 +101,18 @@ class Linker:
                     yield (ref.root, *ref.steps), ref.doubted() if doubt else ref
 
     def guarded(self, package: str, route: tuple[str, ...], guards: tuple[Test, ...]) -> bool:
-        subjects = ("*", package, package + INSTANCE if INSTANCE in route else package)
+        holders = (".".join(route[:length]) for length in range(2, len(route)))
+        subjects = ("*", package, package + INSTANCE if INSTANCE in route else package, *holders)
         return any(not self._asks_about(test).isdisjoint(subjects) for test in guards)
 
     def resolve(self, ref: Ref) -> list[Ref]:
         found = self._variable(ref.root) if isinstance(ref.root, Variable) else [Ref(ref.root)]
+        made: list[Ref] = []
         for step in ref.steps if found else ():
+            holders = found
             found = [after for before in found for after in self._step(before, step)][:MAX_TARGETS]
+            found = found or (made if step == INSTANCE else [])
+            made = _instances(holders) if MAKER.fullmatch(step) and _foreign(found) else []
         return _within(ref, found)
 
     def _asks_about(self, test: Test) -> set[str]:
@@ -116,10 +123,20 @@ class Linker:
                     if isinstance(ref.root, Test):
                         packages.update(self._asks_about(ref.root))
                     elif isinstance(ref.root, str) and _asks(test, mention, ref):
-                        # A question about an instance says nothing of the package's own names.
-                        suffix = INSTANCE if mention.probe and INSTANCE in ref.steps else ""
-                        packages.update(name + suffix for name in self.owners((ref.root, *ref.steps)))
+                        packages.update(self._subjects((ref.root, *ref.steps), mention.probe))
         return self._guarded[test]
+
+    def _subjects(self, route: tuple[str, ...], probe: bool) -> list[str]:
+        """A question about an instance or a setting says nothing of the package's other names."""
+        if probe and INSTANCE in route:
+            return [name + INSTANCE for name in self.owners(route)]
+        if (
+            probe
+            and len(route) > 2
+            and not any(CLASS.fullmatch(s) or VERSION.fullmatch(s) for s in route[-2:])
+        ):
+            return [".".join(route[:-1])]
+        return list(self.owners(route))
 
     def _variable(self, variable: Variable) -> list[Ref]:
         scope, name = variable
@@ -210,6 +227,16 @@ def _within(outer: Ref, found: list[Ref]) -> list[Ref]:
     return [
         Ref(ref.root, ref.steps, ref.guards + outer.guards, ref.certain and outer.certain) for ref in found
     ]
+
+
+def _foreign(found: list[Ref]) -> bool:
+    return bool(found) and all(isinstance(ref.root, str) for ref in found)
+
+
+def _instances(holders: list[Ref]) -> list[Ref]:
+    """What an inherited constructor such as `Order.parse_obj` most likely gives."""
+    classes = [ref for ref in holders if getattr(ref.root, "kind", "") == "class" and not ref.steps]
+    return [ref.then(INSTANCE).doubted() for ref in classes]
 
 
 def _asks(test: Test, mention: Mention, ref: Ref) -> bool:

@@ -18,6 +18,8 @@ MAX_NOTES = 300
 RETRY_SECONDS = 6 * 3600  # Notes are often written after the release.
 # A plain word counts as a name only where it is written as code.
 NAME = re.compile(r"`([^`]{1,200})`|\b(\w+(?:\.\w+)+|\w+(?=\()|\w+_\w+|\w*[a-z][A-Z]\w*)")
+LOSS = re.compile(r"(?i)\b(deprecat|renam|no longer\b|(is|are|was|were|been) removed|removed? `)")
+MAJOR = re.compile(r"\d+(\.0)+(?![.\d])")
 
 
 def release_notes(
@@ -69,7 +71,12 @@ def _ranked(notes: list[Note], uses: Sequence[Use]) -> tuple[Note, ...]:
     names |= {route[route.index(INSTANCE) - 1] for _, route in routes if INSTANCE in route}
     names |= {keyword for use in uses if use.kind == "call" for keyword in use.keywords}
     marked = [replace(note, mentions=tuple(sorted(names & _code_words(note.text)))) for note in notes]
-    return tuple(sorted(marked, key=lambda note: (not note.mentions, not note.breaking)))
+    return tuple(sorted(marked, key=rank))
+
+
+def rank(note: Note) -> tuple[bool, ...]:
+    """Over a long span, small fixes that name something we use far outnumber the changes that matter."""
+    return not note.mentions, not note.breaking, not LOSS.search(note.text), not MAJOR.match(note.version)
 
 
 def _code_words(text: str) -> set[str]:

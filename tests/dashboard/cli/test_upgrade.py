@@ -200,7 +200,7 @@ def test_impact_lists_call_sites_and_whether_a_test_reaches_them(world):
     (impact,) = world.cli("impact", world.repo, "acme", "--json", "--tests").impacts
     assert {(one["use"]["file"], one["tested"]) for one in impact["affected"]} == {
         ("app.py", True),
-        ("unused.py", False),
+        ("unused.py", None),  # The test that broke might have gone on to it.
     }
     shown = world.cli("impact", world.repo, "acme").out
     assert "2 call sites in 2 files" in shown and "app.py:5" in shown and "acme.loads" in shown

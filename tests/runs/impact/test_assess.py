@@ -110,11 +110,19 @@ def test_a_dynamic_class_never_gives_a_removal(changes, new):
 @pytest.mark.parametrize(
     ("call", "parameters", "details"),
     [
-        ("'x', strict=True", "text", ["No longer takes `strict`."]),
+        ("'x', strict=True", "text", ["No longer takes `strict`; The signature is now `(text)`."]),
         ("'x'", "text", []),
         ("'x'", "source, strict=False, extra=1", []),
-        ("'x'", "text, mode, strict=False", ["Now requires `mode`."]),
-        ("'x', True", "text, *, strict=False", ["No longer takes 2 positional arguments."]),
+        (
+            "'x'",
+            "text, mode, strict=False",
+            ["Now requires `mode`; The signature is now `(text, mode, strict)`."],
+        ),
+        (
+            "'x', True",
+            "text, *, strict=False",
+            ["No longer takes 2 positional arguments; The signature is now `(text, *, strict)`."],
+        ),
         ("'x'", "text, strict=True", ["The default of `strict` went from False to True."]),
         ("'x', strict=False", "text, strict=True", []),
     ],

@@ -97,6 +97,13 @@ def test_releases_are_fetched_once_and_those_of_other_packages_left_out(tmp_path
     assert (impact(tmp_path), len(forge.asked)) == (first, asked)
 
 
+def test_losses_and_the_major_release_come_before_small_fixes(tmp_path):
+    text = (
+        "## 2.0.0\n- Tune `parse` too.\n## 1.2.0\n- Fix a typo in `parse`.\n## 1.1.0\n- Deprecate `parse`.\n"
+    )
+    assert [note.version for note in impact(tmp_path, text).notes] == ["1.1.0", "2.0.0", "1.2.0"]
+
+
 def test_a_private_name_gets_only_the_notes_that_it_ships(tmp_path, forge):
     assert (len(impact(tmp_path, MARKDOWN, private=True).notes), forge.asked) == (3, [])
 

@@ -133,11 +133,28 @@ def test_writing_onto_the_package_is_an_assignment(tmp_path, file, source, patch
         ("import sys\nif sys.version_info > (3,): acme.parse()", False),
         ("if acme.ready(): acme.parse()", False),
         ("if hasattr(acme.Client(), 'x'): acme.parse()", False),
+        ("def f():\n if not getattr(acme.conf.settings, 'USE_TZ', False): return\n acme.parse()", False),
+        ("from acme import g\nif hasattr(g, 'user'): acme.parse()", False),
+        ("if not hasattr(acme.models, 'JSONField'): acme.parse()", True),
+        ("if not hasattr(acme.Client, 'fetch'): acme.parse()", True),
     ],
 )
 def test_only_a_real_fallback_or_version_test_guards(tmp_path, source, guarded):
     found = uses_in(tmp_path, {"app.py": f"import acme\n{source}"})
     assert [use.guarded for use in found if use.symbol == "acme.parse" and use.kind == "call"] == [guarded]
+
+
+@pytest.mark.parametrize(("maker", "found"), [("parse_obj", [False]), ("schema", []), ("from_own", [])])
+def test_an_inherited_constructor_probably_gives_an_instance(tmp_path, maker, found):
+    source = f"import acme\nclass A(acme.Base):\n def from_own(): return {{}}\na = A.{maker}()\na.dict()"
+    uses = uses_in(tmp_path, {"app.py": source})
+    assert [use.certain for use in uses if use.symbol == "acme.Base.dict"] == found
+
+
+def test_a_question_about_a_module_guards_its_own_names(tmp_path):
+    source = "from acme import random\nif not hasattr(random, 'rng'): random.seed()"
+    found = uses_in(tmp_path, {"app.py": source})
+    assert [use.guarded for use in found if use.symbol == "acme.random.seed"] == [True]
 
 
 def test_a_tracer_sees_exactly_the_lines_of_uses_that_run(tmp_path):
