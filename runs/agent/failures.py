@@ -20,7 +20,7 @@ LIBRARY_FRAME = re.compile(
     r"|^ +(?:at|\u276f) .*(?:node_modules/|node:internal).*\n",
     re.MULTILINE,
 )
-POINTERS = re.compile(r"^ +[~^]+\n", re.MULTILINE)
+DECORATION = re.compile(r"^(?: +[~^]+|(?:_ )+_?| *)\n", re.MULTILINE)  # Carets, pytest's rules, blanks.
 INSTALLED = re.compile(r"site-packages/|node_modules/|^\.\./|^/")
 
 
@@ -33,7 +33,7 @@ class Cause:
     def describe(self, budget: int) -> str:
         named = take((narrow(test, 160) for test in self.tests[:5]), 200)
         more = [f"and {len(self.tests) - len(named)} more"] if len(self.tests) > len(named) else []
-        example = POINTERS.sub("", f"{self.example}\n")
+        example = DECORATION.sub("", f"{self.example}\n")
         if tokens(example) > budget:  # The project's own frames are the ones that can be edited.
             example = LIBRARY_FRAME.sub("", example)
         example = clip(example, budget, head=0.35)
@@ -59,12 +59,20 @@ def _of_tests(result: CheckResult) -> list[Cause]:
     for name, test in (result.tests or {}).items():
         if test.outcome != "passed":
             message = COLOUR.sub("", test.message).strip("\n")
-            error = [message.partition("\n")[0] or test.outcome, *ERROR.findall(message)][-1]
+            error = _headline(message) or test.outcome
             groups[VARYING.sub("", error)].append((name, error, message))
     return [
         Cause(f"{result.check.name}: {tests[0][1]}", tests[0][2], tuple(name for name, _, _ in tests))
         for tests in groups.values()
     ] + (_of_check(result) if groups and not any(_explained(tests) for tests in groups.values()) else [])
+
+
+def _headline(message: str) -> str:
+    """The last error that says something. Some runners give a bare "Error:" under a heading and a diff."""
+    if errors := [error for error in ERROR.findall(message) if error.strip() not in ("Error", "Error:")]:
+        return str(errors[-1])
+    first, *rest = filter(str.strip, message.split("\n")) if message.strip() else [""]
+    return " ".join([first, *rest[:1]]) if first.endswith(":") else first
 
 
 def _explained(tests: list[tuple[str, str, str]]) -> bool:

@@ -1,5 +1,6 @@
 """What the agent is given, what it works on, and what it hands back."""
 
+import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,8 @@ class Briefing:
     ecosystem: str
     folder: str  # The project's folder. The agent's paths are relative to it.
     updates: tuple[tuple[str, str, str], ...]  # Name, old version, new version.
+    ranges: tuple[str, ...] = ()  # Declarations that still admit the old version, and supported runtimes.
+    uses: tuple[tuple[str, int], ...] = ()  # Every use of the packages in a file that may be edited.
     failures: tuple[CheckResult, ...] = ()  # Cut down to what newly fails.
     impacts: tuple[Impact, ...] = ()
     findings: tuple[str, ...] = ()  # What the gates said of the last attempt.
@@ -30,9 +33,11 @@ class Briefing:
     request: str = ""  # A reviewer's "request changes".
     instructions: str = ""  # AGENTS.md and the policy's notes.
     lessons: tuple[str, ...] = ()  # API mappings learned elsewhere in the fleet.
-    companions: tuple[
-        str, ...
-    ] = ()  # Installed packages that depend on the upgraded ones, with what is newer.
+    companions: tuple[str, ...] = ()  # Packages that depend on the upgraded ones, with what is newer.
+
+    def local(self, file: str) -> str:
+        """A file of the repository, as the agent names it."""
+        return posixpath.relpath(f"/{file}", f"/{self.folder}")
 
 
 class Desk(Protocol):

@@ -43,10 +43,21 @@ def test_it_holds_all_that_an_edit_needs(desk):
     assert text.index("parse is now loads") < text.index("Faster")
 
 
+def test_notes_lose_their_links_and_credits(desk):
+    note = Note("2.0.0", "See [the guide](https://a.example/g) by [@a](https://a.example) in #12.")
+    assert "acme 2.0.0: See the guide.\n" in message(desk, impacts=(impact([], notes=(note,)),))
+
+
 def test_failures_are_grouped_by_cause(desk):
     same = {f"test_{n}": f"app.py:5: in total\nE   TypeError: <Row at 0x7f{n:x}> is bad" for n in range(300)}
     text = message(desk, failures=(failed({"test_other": TRACEBACK, **same}),))
     assert re.findall("## tests: (\\w+)", text) == ["TypeError", "AttributeError"] and "and 295 more" in text
+
+
+def test_a_bare_error_is_told_apart_by_its_difference(desk):
+    tests = {name: f"Difference:\n\n- no {name}\nError: \n    at a.js:1:1" for name in ("parser", "file")}
+    text = message(desk, failures=(failed(tests),))
+    assert re.findall("## tests: (.*)", text) == ["Difference: - no parser", "Difference: - no file"]
 
 
 @pytest.mark.parametrize(
@@ -63,6 +74,19 @@ def test_the_failing_line_is_shown_with_its_import(desk, line):
     lay(desk.root, {"src/long.py": "import acme\n" + "".join(f"line_{n} = 0\n" for n in range(2, 1_000))})
     text = message(desk, "web", failures=(CheckResult(Check("types", "types", "tsc"), 2, line, 1),))
     assert "700\tline_700" in text and "690\tline_690" in text and "1\timport acme" in text
+
+
+def test_other_uses_are_shown_where_there_is_room(desk):
+    lay(desk.root, {"schemas.py": "import acme\n\n\n@acme.validates\ndef check(value): ...\n"})
+    text = message(desk, "api", uses=(("api/schemas.py", 1), ("api/schemas.py", 4)))
+    assert "schemas.py (2)" in text and "5\tdef check(value)" in text
+
+
+def test_other_uses_never_crowd_out_a_broken_one(desk):
+    lay(desk.root, {f"m{n}.py": "".join(f"v{k} = acme.f(row)\n" for k in range(1, 400)) for n in range(40)})
+    uses = tuple((f"m{n}.py", line) for n in range(40) for line in range(1, 400, 5))
+    text = message(desk, impacts=(impact([("m39.py", 200)]),), uses=uses)
+    assert "230\tv230" in text and "## m0.py" not in text and "m0.py (80)" in text
 
 
 def test_a_test_that_was_never_collected_comes_with_the_output(desk):
@@ -88,7 +112,7 @@ def test_it_stays_under_8000_tokens_and_no_section_starves(desk, filler):
         for n in range(100)
     ]
     failures = failed({f"{n}{long}": f"{'A' * (n + 1)}Error: {long}" for n in range(60)})
-    many = dict.fromkeys(("findings", "lessons", "companions"), (long,) * 30)
+    many = dict.fromkeys(("findings", "lessons", "companions", "ranges"), (long,) * 30)
     texts = dict.fromkeys(("earlier", "request", "instructions"), long)
     text = message(desk, failures=(failures,), impacts=tuple(impacts), **many, **texts)
     assert 5_000 < tokens(text) < 8_000 and len(text.encode()) < 24_000
