@@ -9,7 +9,6 @@ from pathlib import Path
 
 from django.db import transaction
 
-from runs.checks.infer import infer
 from runs.ecosystems.installers import installer
 from runs.ecosystems.lookup import Lookup
 from runs.ecosystems.values import Dependency
@@ -169,10 +168,7 @@ def _resolved(bench: Bench, candidates: Sequence[Dependency], old: str | None) -
         project = next(
             p for p in source.reading.projects if (p.ecosystem, p.folder) == (one.ecosystem, one.project)
         )
-        plan, tools = (
-            infer(source.root, project, bench.policy.overrides(project.folder)),
-            installer(one.ecosystem),
-        )
+        plan, tools = (source.plan(project), installer(one.ecosystem))
         with source.checkout(source.base) as checkout:
             space = bench.workspace(checkout)
             versions = tools.resolve(space, tools.setup(space, project, plan), {}).versions.get(one.name, ())

@@ -155,7 +155,10 @@ def _first_pass(bench: Bench, repository: Repository) -> None:
 def _triage(bench: Bench, run: Run, scan: Scan, log: RunLog, lease: Lease) -> None:
     repository, budget = run.repository, bench.policy.budget
     log.step("Triage")
-    selection = select(scan.findings, policies.rules_for(repository, bench.policy))
+    source = bench.source
+    tested_on = {(one.ecosystem, one.folder): source.plan(one).runtimes for one in source.reading.projects}
+    rules = replace(policies.rules_for(repository, bench.policy), tested_on=tested_on)
+    selection = select(scan.findings, rules)
     ledger = reconcile(repository, scan, selection, bench.source.base)
     for group in ledger.obsolete:
         publish.withdraw(group, "The base branch no longer needs this upgrade.")

@@ -148,9 +148,22 @@ def _ruling(bench: Bench, run: Run, result: Outcome) -> Ruling:
     ruling = rule(result, _freed_by(bench, result))
     if result.commit is None and result.verdict == "unverified":
         return replace(ruling, decision="escalated", reasons=result.verification.reasons)
+    if ruling.category != "security" and (outgrown := _outgrown(bench, result)):
+        ruling = Ruling("blocked", "deferred", (outgrown,), "When the project moves to a newer runtime.")
     # A person who asked is waiting for the answer, and no sweep would come back to it.
     waited_for = run.kind != Run.Kind.TRIAL and ruling.decision == "deferred"
     return replace(ruling, decision="escalated", wake="") if waited_for else ruling
+
+
+def _outgrown(bench: Bench, result: Outcome) -> str:
+    """Why it could not be installed, where the cause is that the project's runtime is too old for it."""
+    for update in () if result.commit else result.updates:
+        needs = bench.releases.get((update.name, update.target), Release("")).runtime
+        for project in bench.source.affected((update,)):
+            runtime = ground(bench, project).setup.runtime.version
+            if needs and not catalog.versions(update.ecosystem).supports(needs, runtime):
+                return f"{update.name} needs runtime {needs}, and the project runs on {runtime}."
+    return ""
 
 
 def _freed_by(bench: Bench, result: Outcome) -> list[str]:

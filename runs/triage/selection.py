@@ -1,15 +1,16 @@
 """From a scan's findings to the updates that are wanted, and those that a rule holds back."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from runs.ecosystems import catalog
-from runs.ecosystems.values import Finding, Kind, Release
+from runs.ecosystems.values import Dependency, Finding, Kind, Release
 from runs.triage.policy import Policy, matches
 from runs.triage.values import Hold, Proposal, Update
 
 KINDS: tuple[Kind, ...] = ("patch", "minor", "major")
+Offer = tuple[Update, Release]
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Rules:
     holds: Sequence[Hold] = ()
     # Stands in for the date that a mirror does not give. Without it the cooldown cannot be applied.
     first_seen: Callable[[Update], datetime | None] = lambda update: None
+    # The runtimes that CI tests, by ecosystem and folder.
+    tested_on: Mapping[tuple[str, str], Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ def _choices(finding: Finding, rules: Rules) -> Iterator[tuple[Update, Release, 
         [offer for offer in reversed(offers) if (offer[0].kind == "major") == major]
         for major in (False, True)
     ]
+    lanes[0] = _keeping_runtimes(lanes[0], finding.dependency, rules)
     if not finding.dependency.direct:
         lanes = []
     if fix := _lowest_fix(finding):
@@ -95,7 +99,16 @@ def _choices(finding: Finding, rules: Rules) -> Iterator[tuple[Update, Release, 
         yield update_to(finding, finding.beyond), Release(finding.beyond), bar
 
 
-def _lowest_fix(finding: Finding) -> tuple[Update, Release] | None:
+def _keeping_runtimes(lane: list[Offer], dependency: Dependency, rules: Rules) -> list[Offer]:
+    """A release that still suits CI's runtimes can be accepted, so it goes before a higher one."""
+    supports = catalog.versions(dependency.ecosystem).supports
+    tested = rules.tested_on.get((dependency.ecosystem, dependency.project), ())
+    ranked = sorted(lane, key=lambda offer: sum(not supports(offer[1].runtime, one) for one in tested))
+    refused = ranked and (bar := _hold(ranked[0][0], rules)) and bar.settled
+    return lane if refused else ranked
+
+
+def _lowest_fix(finding: Finding) -> Offer | None:
     """The lowest release that fixes as much as any does."""
     offers = [(fixed_by(finding, one.version), one) for one in finding.offers] if finding.advisories else []
     best = max(offers, key=lambda offer: len(offer[0].fixes), default=None)

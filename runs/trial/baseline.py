@@ -7,7 +7,6 @@ from contextlib import suppress
 
 import msgspec
 
-from runs.checks.infer import infer
 from runs.checks.run import run_check
 from runs.checks.values import CheckResult, Watch
 from runs.ecosystems.installers import installer
@@ -81,7 +80,7 @@ def _search(bench: Bench, project: Project, pending: Pending) -> Baseline:
     """Tries one setup after another until no test fails, and keeps the one under which most pass."""
     source, tools = bench.source, installer(project.ecosystem)
     space = bench.workspace(source.keep(source.base))
-    plan = infer(source.root, project, bench.policy.overrides(project.folder))
+    plan = source.plan(project)
     setup: Setup | None = tools.setup(space, project, plan, bench.needs)
     tried: list[Baseline] = []
     errors: list[InstallError] = []

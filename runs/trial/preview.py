@@ -1,6 +1,5 @@
 """The impact of an update, from installing both sides and running nothing."""
 
-from runs.checks.infer import infer
 from runs.ecosystems.installers import installer
 from runs.ecosystems.values import Project
 from runs.impact.uses import find_uses
@@ -24,9 +23,7 @@ def preview(bench: Bench, update: Update) -> list[Impact]:
 def _install_both(bench: Bench, project: Project, update: Update) -> Observation:
     source, tools = bench.source, installer(project.ecosystem)
     before, after = (bench.workspace(source.keep(source.base)) for _ in range(2))
-    setup = tools.setup(
-        before, project, infer(source.root, project, bench.policy.overrides(project.folder)), bench.needs
-    )
+    setup = tools.setup(before, project, source.plan(project), bench.needs)
     pins = tools.resolve(before, setup, {update.name: bench.held.get(update.name, "")})
     old, new = together(
         [

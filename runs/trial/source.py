@@ -10,6 +10,8 @@ from functools import cached_property
 from pathlib import Path
 
 from runs import files
+from runs.checks.infer import infer
+from runs.checks.values import Plan
 from runs.ecosystems.reading import read_repository
 from runs.ecosystems.values import Project, Reading
 from runs.errors import UserError
@@ -49,6 +51,9 @@ class Source:
 
     def read(self, root: Path) -> Reading:
         return read_repository(root, (*self.policy.exclude, *self.submodules))
+
+    def plan(self, project: Project) -> Plan:
+        return infer(self.root, project, self.policy.overrides(project.folder))
 
     def affected(self, updates: tuple[Update, ...]) -> list[Project]:
         """The projects that have these updates, and those that depend on one of them by path."""

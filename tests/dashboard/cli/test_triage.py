@@ -92,6 +92,13 @@ def test_a_cap_defers_the_update_and_names_who_holds_it(world):
     assert (group["class"], group["decision"], group["wake"]) == ("blocked", "deferred", "When aa allows it.")
 
 
+def test_a_release_that_the_runtime_is_too_old_for_is_deferred(world):
+    pypi = {"aa": [release("aa", "1.0.0"), release("aa", "1.1.0", requires_python=">=3.99")]}
+    (group,) = parts.start(world, pypi, {".python-version": None}).triage().values()
+    assert (group["class"], group["decision"]) == ("blocked", "deferred")
+    assert "needs runtime >=3.99, and the project runs on" in group["reasons"][0]
+
+
 def test_a_minor_culprit_is_repaired_and_escalated(world):
     groups = world.start(pypi={"acme": MINOR}).model(acme.writes({"app.py": acme.FIXED})).triage()
     assert fates(groups) == {"acme==1.1.0": ("minor_feature", "escalated", "verified")}

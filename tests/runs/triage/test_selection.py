@@ -42,6 +42,15 @@ def test_each_lane_takes_its_highest_release_that_no_rule_bars(policy, expected)
     assert targets(finding("1.0.1", "1.1.0", "2.0.0", Release("3.0.0", OLD, ">=3.10")), policy) == expected
 
 
+def test_a_release_that_keeps_the_runtimes_of_ci_goes_before_a_higher_one():
+    kept, dropped = Release("1.1.0", OLD, ">=3.8"), Release("1.2.0", OLD, ">=3.10")
+    ci = {"tested_on": {("python", "."): ["3.7", "3.8", "3.12"]}}
+    refusal = Hold("python", "acme", "1.1.0", "rejected", "No.")
+    assert targets(finding(kept, dropped), **ci) == (["1.1.0"], [])
+    assert targets(finding(dropped), **ci) == (["1.2.0"], [])
+    assert targets(finding(kept, dropped), holds=[refusal], **ci) == (["1.2.0"], [])
+
+
 def test_a_fix_skips_the_cooldown_and_aims_low_even_for_a_transitive_package():
     offers = ("1.0.1", Release("1.0.2", NOW), "1.1.0", "2.0.0")
     assert targets(finding(*offers, advisories=FLAW)) == (["1.0.2", "2.0.0"], [])
