@@ -6,7 +6,7 @@ from django.conf import settings
 
 from runs.forges.description import bullets
 from runs.forges.markdown import inline, link
-from runs.forges.values import Refused
+from runs.forges.values import ForgeError, RateLimited
 from runs.models import Group, Repository, Run
 from runs.models.groups import Lookout
 from runs.pipeline import forges
@@ -26,8 +26,10 @@ def post(repository: Repository) -> None:
     if lookout.said != (said := digest(issue, body)):
         try:
             forges.client(repository.forge).put_comment(repository.full_name, issue, body, on_issue=True)
-        except Refused as error:
-            raise Refused(f"`pulls.summary_issue` is {issue}, but {error}", error.status) from None
+        except RateLimited:
+            raise
+        except ForgeError as error:  # Gitea answers 500 for an issue that does not exist.
+            raise ForgeError(f"`pulls.summary_issue` is {issue}: check that it exists. {error}") from None
         Lookout.objects.filter(pk=lookout.pk).update(said=said)
 
 

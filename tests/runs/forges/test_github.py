@@ -5,9 +5,11 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from dashboard.bulk import import_from
 from runs.forges.connect import connect
 from runs.forges.github import api_url
 from runs.forges.values import Credentials, RateLimited, Refused
+from runs.pipeline import forges
 from tests.support.forges.github import GitHubStage
 
 COMMIT = "c0ffee" * 6 + "c0ff"
@@ -27,11 +29,15 @@ def forge(stage):
 
 
 @pytest.fixture
-def app(stage):
+def pem(stage):
     key = rsa.generate_private_key(65537, 2048)
     stage.app_key = key.public_key()
     form = (serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL)
-    pem = key.private_bytes(*form, serialization.NoEncryption()).decode().replace("\n", "\r\n")
+    return key.private_bytes(*form, serialization.NoEncryption()).decode().replace("\n", "\r\n")
+
+
+@pytest.fixture
+def app(stage, pem):
     with closing(connect("github", stage.url, Credentials(app_id="42", private_key=pem))) as app:
         yield app
 
@@ -64,6 +70,16 @@ def test_an_app_uses_each_owners_own_installation(stage, app):
         app.git_authorization("Later/tool")
     stage.installations[9] = "Later"
     assert b":ghs_9_" in base64.b64decode(app.git_authorization("Later/tool").split()[1])
+
+
+def test_one_connection_imports_every_installation_and_git_gets_each_ones_token(db, stage, pem):
+    stage.installations = {8: "Other", 7: "Acme"}
+    forge = forges.connect_forge(None, "github", stage.url, app_id="42", app_key=pem)
+    remotes = {one.name: forges.upstream(one) for one in import_from(None, forge, None, None, None)}
+    used = {
+        name: base64.b64decode(one.authorization.split()[1]).split(b"_")[1] for name, one in remotes.items()
+    }
+    assert used == {"Other/App": b"8", "Acme/App": b"7"}
 
 
 def test_one_installations_rate_limit_does_not_hold_up_another(stage, app):

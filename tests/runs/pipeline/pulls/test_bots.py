@@ -2,11 +2,13 @@ import json
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 
 from runs.models import Group, Hold, PullRequest, Run
 from runs.pipeline import decisions, jobs, policies, upgrades, worker
 from runs.pipeline.pulls.recreate import recreate
 from tests.support import acme, parts
+from tests.support.model import Model, scripted
 from tests.support.parts import releases
 from tests.support.runner import Runner, workflow
 
@@ -151,6 +153,23 @@ def test_a_push_after_the_repair_was_made_is_never_overwritten_and_the_repair_is
     assert (hosted.head(), group.state, group.run) == (rebased, "waiting", None)
     hosted.approve(world.click_upgrade(hosted.repository))
     assert hosted.read("app.py") == acme.FIXED.strip() and len(world.requests) == 2
+
+
+def test_a_rebase_during_the_repair_ends_the_run_and_what_it_spent_counts_as_an_attempt(world, red):
+    hosted, rebased = red("fix"), []
+
+    def replies():
+        yield FIX[0]
+        rebased.append(hosted.commit(BUMP | {"other.py": ""}, "renovate/acme", "main"))
+        jobs.enqueue("pull", PullRequest.objects.get().pk, hosted.repository)
+        worker.drain("quick")
+        connection.close()
+        yield FINISH
+
+    with Model(scripted(replies())) as model:
+        world.monkeypatch.setenv("ANTHROPIC_BASE_URL", model.url)
+        row = hosted.poll()
+    assert ([hosted.head()], row.adopted, row.attempts) == (rebased, rebased[0], 1)
 
 
 def test_only_a_maintainers_comment_asks_for_a_change(world, red):

@@ -100,3 +100,6 @@ def test_a_red_eslint_upgrade_is_repaired_and_a_green_one_only_commented_on(
     (comment,) = hosted.comments(green)
     assert "**Verified.**" in comment and (row.pushed, hosted.head("renovate/plain")) == ("", row.adopted)
     assert len(world.requests) == 1
+
+    hosted.merge(red)
+    assert until(number=red, state="merged").group.state == "merged" and len(hosted.comments(red)) == 1
