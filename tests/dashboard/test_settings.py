@@ -30,7 +30,7 @@ models.User.objects.create_user("ada", password="made-up-password-1")
 proxied = {{"X-Forwarded-Proto": "https", "X-Forwarded-For": "203.0.113.7", "Origin": "{PUBLIC}"}}
 proof = client.get("/login/", headers=proxied).cookies["greenbump_csrf"]
 form = {{"login": "ada", "password": "made-up-password-1", "csrfmiddlewaretoken": proof.value}}
-assert client.post("/login/", form, headers=proxied | {{"Origin": "https://other.example"}}).status_code == 403
+assert client.post("/login/", form, headers=proxied | {{"Origin": "https://x.example"}}).status_code == 403
 reply = client.post("/login/", form, headers=proxied)
 print(reply.cookies["greenbump_session"]["secure"], proof["secure"], reply["Strict-Transport-Security"])
 """
