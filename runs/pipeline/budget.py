@@ -47,9 +47,11 @@ class Meter:
         return self.reserved.dollars
 
     def record(self, turn: Turn) -> None:
+        """A request whose cost cannot be stored, or whose worker dies, counts at what was set aside."""
+        spend, self.reserved = self.reserved or Spend(run=self.run), None
+        spend.dollars = turn.dollars
         with transaction.atomic():
-            self.release()
-            Spend.objects.create(run=self.run, dollars=turn.dollars)
+            spend.save()
             Run.objects.filter(pk=self.run.pk).update(dollars=F("dollars") + turn.dollars)
         self.log.add(Event.Kind.TURN, msgspec.json.encode(turn).decode())
 
