@@ -23,6 +23,7 @@ def broker(home: Path) -> dict[str, Any]:
     folder.mkdir(exist_ok=True)
     places = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(folder))
     return {
+        "broker_url": "localhost",  # Unused, but Kombu warns without one.
         "broker_transport": "runs.broker:Transport",
         "broker_transport_options": places | {"polling_interval": 0.1},
     }

@@ -29,7 +29,7 @@ QUEUES = ("quick", "slow")
 SLOW = ("run", "sweep")  # These have a queue of their own, so that a scan or an approval never waits.
 # These look at a forge and then write to it. Two at once in a repository could both comment, or pass its cap.
 WRITERS = ("publish", "pull")
-ROUTINE = ("sweep", "poll", "pull")  # No person waits for these.
+ROUTINE = ("sweep", "poll")  # No person waits for these.
 ANY = Q()
 logger = logging.getLogger(__name__)
 
@@ -121,12 +121,13 @@ def running() -> QuerySet[Job]:
 
 
 def claim(queue: str, only: Q = ANY) -> Lease | None:
-    """Repositories take turns, the least busy first. Among those, what a person asked for comes first."""
+    """A dead worker's job comes first. Then repositories take turns: the least busy, and a person's wish."""
     beside = running().filter(repository=OuterRef("repository"), queue=queue)
     busy = Coalesce(Subquery(beside.values("repository").annotate(n=Count("pk")).values("n")), 0)
+    ranks = {"untouched": Q(worker=""), "busy": busy, "routine": Q(kind__in=ROUTINE)}
     while True:
-        waiting = due().filter(only, queue=queue).annotate(busy=busy, routine=Q(kind__in=ROUTINE))
-        if not (job := waiting.order_by("busy", "routine", "turn_at", "pk").first()):
+        waiting = due().filter(only, queue=queue).annotate(**ranks)
+        if not (job := waiting.order_by(*ranks, "turn_at", "pk").first()):
             return None
         with transaction.atomic():
             Repository.objects.select_for_update(no_key=True).filter(pk=job.repository_id or 0).first()

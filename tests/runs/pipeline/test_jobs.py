@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 
 import pytest
-from django.db import connection, transaction
+from django.db import DatabaseError, connection, transaction
 from django.db.models import Q
 from django.utils import timezone
 
@@ -88,7 +88,15 @@ def test_one_job_at_a_time_writes_to_a_repositorys_forge():
         jobs.enqueue(kind, subject, one)
     jobs.enqueue("pull", 9, other)
     taken = [lease.job.key for lease in in_parallel(lambda: jobs.claim("quick")) if lease]
-    assert sorted(taken) == ["publish:2", "pull:9", "scan:4"]
+    assert sorted(taken) == ["pull:0", "pull:9", "scan:4"]
+
+
+def test_a_dead_workers_job_goes_before_all_others():
+    jobs.enqueue("sweep", 1, None)
+    jobs.claim("slow")
+    jobs.enqueue("run", 2, None)
+    Job.objects.filter(kind="sweep").update(lease_until=timezone.now() - timedelta(seconds=1))
+    assert jobs.claim("slow").job.key == "sweep:1"
 
 
 def test_a_waiting_job_is_not_taken_before_a_second_request_for_it_commits():
@@ -152,6 +160,17 @@ def test_a_turns_real_cost_replaces_what_was_set_aside():
     meter.reserve(4)
     meter.record(Turn([], [], dollars=1))
     assert (meter.left(), Spend.objects.get().dollars, Run.objects.get().dollars) == (4, 1, 1)
+
+
+def test_a_turn_whose_cost_cannot_be_stored_keeps_what_was_set_aside():
+    run = Run.objects.create(repository=repository(), kind="upgrade")
+    meter = Meter(run, log_of(run), Budget())
+    meter.reserve(4)
+    connection.connection.close()  # As after a restart of the database.
+    with pytest.raises(DatabaseError):
+        meter.record(Turn([], [], dollars=1))
+    connection.close()
+    assert meter.reserve(4) == 1
 
 
 def test_a_secret_split_across_chunks_never_reaches_the_log():
