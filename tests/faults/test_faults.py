@@ -1,6 +1,7 @@
 """For a long one: pytest tests/faults -s --fault-runs 100 --fault-seed 7, with and without --postgres."""
 
 import random
+from contextlib import nullcontext
 
 import pytest
 
@@ -9,14 +10,14 @@ from tests.support.ordeal import Ordeal
 pytestmark = pytest.mark.gitea
 
 
-def test_nothing_is_lost_or_doubled_under_faults(world, host, installation, pytestconfig):
+def test_nothing_is_lost_or_doubled_under_faults(world, host, installation, pytestconfig, capsys):
     runs, seed = map(pytestconfig.getoption, ("--fault-runs", "--fault-seed"))
     ordeal = Ordeal(world, host, installation, random.Random(seed), runs)
-    ordeal.go_through()
     pickups = ordeal.havoc.pickups
-    print(
-        f"{runs} runs, seed {seed}: {len(pickups)} pick-ups, the slowest in {max(pickups, default=0):.0f} s"
-    )
+    # The world has a capture of its own, which would hide the progress even from -s.
+    with capsys.disabled() if pytestconfig.getoption("capture") == "no" else nullcontext():
+        ordeal.go_through()
+        print(f"Seed {seed}: {len(pickups)} pick-ups, the slowest after {max(pickups, default=0):.0f} s.")
     found = {
         "runs that went wrong": ordeal.failures,
         "lost or stuck": ordeal.lost_or_stuck(),
@@ -26,3 +27,4 @@ def test_nothing_is_lost_or_doubled_under_faults(world, host, installation, pyte
         "picked up late": [seconds for seconds in pickups if seconds > 60],
     }
     assert {name: what for name, what in found.items() if what} == {}
+    assert pickups, "No worker died with a job in its hands."

@@ -96,23 +96,23 @@ class Havoc:
 
     def kill_worker(self, case):
         if pid := self._worker_of(case):
-            self._silence(pid, lambda: os.kill(pid, signal.SIGKILL))
+            self._silence([pid], lambda: os.kill(pid, signal.SIGKILL))
 
     kill_every_payer = kill_worker
 
     def kill_host(self, case):
         if (pid := self._worker_of(case)) and (name := self.installation.host_of(pid)):
-            self._silence(pid, lambda: self.installation.restart(name))
+            self._restart(name)
 
     def freeze_worker(self, case):
         """As on a host that is cut off, only the lease tells. Afterwards it wakes and tries to go on."""
         if pid := self._worker_of(case):
-            watcher = self._silence(pid, lambda: os.kill(pid, signal.SIGSTOP))
+            watcher = self._silence([pid], lambda: os.kill(pid, signal.SIGSTOP))
             self._later(lambda: (watcher.join(), self._thaw(pid)))
 
     def kill_web(self, case):
         """With SQLite this takes the workers, the scheduler and the database's users with it."""
-        self.installation.restart("web")
+        self._restart("web")
 
     def crash_redis(self, case):
         self._crash(self.installation.redis, case.seconds)
@@ -187,9 +187,14 @@ class Havoc:
         pids = self.installation.pids(role)
         return next((pid for pid in pids if f":{pid}:" in holder), next(iter(pids), None))
 
-    def _silence(self, pid, blow):
-        """Times how long it takes until other workers have all of its jobs."""
-        its = Job.objects.filter(worker__contains=f":{pid}:")
+    def _restart(self, name):
+        pids = [pid for role in jobs.QUEUES for pid in self.installation.pids(role)]
+        its = [pid for pid in pids if self.installation.host_of(pid) == name]
+        self._silence(its, lambda: self.installation.restart(name))
+
+    def _silence(self, pids, blow):
+        """Times how long it takes until other workers have all of their jobs."""
+        its = Job.objects.filter(worker__regex=f":({'|'.join(map(str, pids))}):")
         with suppress(ProcessLookupError):
             blow()
         started = time.monotonic()

@@ -37,11 +37,11 @@ def ask(question):
             time.sleep(0.5)
 
 
-def until(question, what, seconds=PATIENCE):
-    deadline = time.monotonic() + seconds
+def until(question, what, pause=1.0):
+    deadline = time.monotonic() + PATIENCE
     while not (answer := ask(question)):
         assert time.monotonic() < deadline, f"Waited in vain for {what}."
-        time.sleep(0.25)
+        time.sleep(pause)
     return answer
 
 
@@ -77,7 +77,7 @@ class Installation:
         if self.postgres:
             self.start("scheduler", "scheduler")
 
-    def start_all(self, slots=2):
+    def start_all(self, slots):
         """With SQLite, one command. With PostgreSQL and Redis, four hosts that share no disk."""
         self.start_web(slots)
         if self.postgres:

@@ -9,6 +9,7 @@ import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import psutil
 from django.db import connection
@@ -25,10 +26,11 @@ from tests.support.havoc import Havoc, plan
 from tests.support.installation import ask, until
 from tests.support.model import Model
 
-LANES = ("aardvark", "buffalo")
+LANES = ("aardvark", "buffalo", "cheetah")
 LIBRARY = "def {}():\n    return 1\n"
 APP = "import {0}\n\n\ndef one():\n    return {0}.{1}()\n"
-TEST = "def test_{0}():\n    import use_{0}\n\n    assert use_{0}.one() == 1\n\n\n"
+TESTS = "import unittest\n\n\nclass Tests(unittest.TestCase):\n"  # Which needs nothing installed.
+TEST = "    def test_{0}(self):\n        import use_{0}\n\n        assert use_{0}.one() == 1\n\n"
 # Every reply is as long as it may be, and a run can pay for three and a half.
 RUN_DOLLARS = round(3.5 * price(ModelAccess.model, prompt=0, output=MOST_OUTPUT), 2)
 GAVE_UP = "Its worker died|reached its budget"
@@ -69,7 +71,7 @@ class Case:
 class Ordeal:
     def __init__(self, world, host, installation, chance, runs):
         self.installation, self.failures, self.billed = installation, [], {}
-        self.current, self.lanes = {}, {name: [] for name in LANES}
+        self.over, self.current, self.lanes = False, {}, {name: [] for name in LANES}
         self._deal(chance, plan(chance, runs, bool(installation.postgres)))
         self._lay_out(world)
         self.hosted = host()
@@ -99,8 +101,9 @@ class Ordeal:
         }
         files = {f"use_{name}.py": APP.format(name, "old") for name in LANES}
         files["requirements.txt"] = "".join(f"{name}==1.0.0\n" for name in LANES)
-        files["test_all.py"] = "".join(map(TEST.format, LANES))
-        world.start(files, pypi, base=acme.PYTHON_PROJECT)
+        files["test_all.py"] = TESTS + "".join(map(TEST.format, LANES))
+        files["greenbump.toml"] = 'checks.tests = "python -m unittest"\n'
+        world.start(files, pypi, base={".python-version": acme.PYTHON_PROJECT[".python-version"]})
 
     def _stand_in(self, world):
         self.front = self.hosted.front()
@@ -130,19 +133,22 @@ class Ordeal:
     def go_through(self):
         forges.connect_forge(None, "gitea", self.front.url, token=self.hosted.user.token)
         Installation.objects.filter(pk=Installation.get().pk).update(monthly_dollars=10**6)
-        self.installation.start_all()
+        self.installation.start_all(len(LANES))
         location = f"{self.front.url}/{self.hosted.name}.git"
         self.repository = self.installation.click("/repositories", location=location)["id"]
         until(lambda: Run.objects.filter(state=Run.State.FINISHED).exists(), "the first pass")
         policy = f'schedule = "off"\nbudget.run_dollars = {RUN_DOLLARS}'
         policies.save_policy(None, Run.objects.get().repository, policy)
         with ThreadPoolExecutor(len(LANES)) as pool:
-            list(pool.map(self._lane, self.lanes.values()))
+            try:
+                list(pool.map(self._lane, self.lanes.values()))
+            finally:
+                self.over = True  # Or Ctrl-C would wait for every run.
         for thread in self.havoc.threads:
             thread.join()
 
     def _lane(self, cases):
-        for case in cases:
+        for case in takewhile(lambda _: not self.over, cases):
             self.current[case.package] = case
             try:
                 self._upgrade(case)
@@ -160,7 +166,7 @@ class Ordeal:
             run = self.installation.click(f"/repositories/{self.repository}/upgrade", **wish)
             case.run, case.group = run["id"], run["group_id"]
             self._pass(case, "Queued")
-            until(lambda: self._has_ended(case), "the run to end")
+            until(lambda: self._has_ended(case), "the run to end", pause=0.3)
             group = ask(lambda: Group.objects.select_related("run").get(pk=case.group))
             if group.verdict == "verified":
                 case.approved = group.run.commit

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 from contextlib import suppress
 
@@ -34,7 +35,7 @@ def test_one_signal_stops_every_process(number):
         everyone = [psutil.Process(server.pid), *family(server).values()]
         os.kill(server.pid, number)
         eventually(lambda: not any(map(is_running, everyone)))
-        assert "Traceback" not in server.output()
+        assert not re.search("Traceback|[Ww]arning", server.output())
 
 
 def test_a_worker_that_dies_is_started_again():
