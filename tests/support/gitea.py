@@ -144,7 +144,7 @@ def running(program):
             server.client,
         ):
             try:
-                eventually(lambda: process.poll() is not None or server.answers())
+                eventually(lambda: process.poll() is not None or server.answers(), 300)
                 assert process.poll() is None, "gitea did not start"
                 yield server
             finally:
