@@ -63,7 +63,11 @@ def _document(found: Scan) -> dict[str, Any]:
 
 def _row(finding: Finding) -> dict[str, Any]:
     published = finding.offers[-1].published if finding.offers else None
-    return _without(finding.dependency) | _without(finding, "dependency", "offers") | {"published": published}
+    return (
+        _without(finding.dependency, "pins")
+        | _without(finding, "dependency", "offers")
+        | {"published": published}
+    )
 
 
 def _without(value: object, *names: str) -> dict[str, Any]:

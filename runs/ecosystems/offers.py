@@ -70,14 +70,20 @@ def _published(dependency: Dependency, listing: Listing, release: Release) -> bo
     versions = catalog.versions(dependency.ecosystem)
     if release.withdrawn or not versions.stable(release.version):
         return False
-    if release.version.partition("+")[2] != (dependency.current or "").partition("+")[2]:
+    if _build(release.version) not in ("", _build(dependency.current)):
         return False
     latest = versions.key(listing.latest) if listing.latest else None
     return latest is None or versions.key(release.version) <= latest
 
 
+def _build(version: str | None) -> str:
+    return (version or "").partition("+")[2].lower()
+
+
 def _obstacle(dependency: Dependency, release: Release) -> str:
     versions = catalog.versions(dependency.ecosystem)
+    if _build(release.version) != (build := _build(dependency.current)):
+        return f"has no +{build} build"
     if dependency.limit and not versions.admits(dependency.limit, release.version):
         return f"is ruled out by {dependency.limit}"
     if dependency.runtime and release.runtime and not versions.supports(release.runtime, dependency.runtime):

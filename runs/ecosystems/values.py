@@ -29,6 +29,7 @@ class Dependency:
     registries: tuple[str, ...] = ()  # Where to look it up, in order; "" stands for the default one.
     runtime: str | None = None  # The lowest runtime version that this declaration must work on.
     limit: str = ""  # A range that a target must stay in: constraints files and "!=".
+    pins: tuple[tuple[str, str], ...] = ()  # Each compiled requirements file that pins it, with the version.
 
 
 @dataclass(frozen=True)

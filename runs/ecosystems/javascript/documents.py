@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from runs import files
+from runs.ecosystems.encoded import NOT_TEXT, Encoded
 from runs.ecosystems.values import Problem
 from runs.errors import UserError
 
@@ -28,6 +29,7 @@ class Place(NamedTuple):
     start: int
     end: int
     line: int
+    alias: "Place | None" = None  # Where YAML borrows this value with "*name".
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ def string(value: Any, *keys: str) -> str:
 
 def read_text(root: Path, file: str) -> str:
     try:
-        return files.read_bytes(root, file).decode("utf-8-sig", "surrogateescape")
+        return Encoded(files.read_bytes(root, file)).exact
+    except UnicodeDecodeError as error:
+        raise Broken(file, 0, NOT_TEXT) from error
     except OSError as error:
         raise Broken(file, 0, f"It cannot be read: {error.strerror}.") from error
     except files.UnsafeFile as error:
@@ -68,13 +72,8 @@ def load(root: Path, file: str) -> Document:
 
 def replaced(root: Path, file: str, values: Mapping[Place, str]) -> bytes:
     """The file's bytes with these strings replaced."""
-    text = files.read_bytes(root, file).decode("utf-8", "surrogateescape")
-    mark = int(text.startswith("\ufeff"))
-    pieces, position = [], 0
-    for place, value in sorted(values.items()):
-        pieces += [text[position : place.start + mark], value]
-        position = place.end + mark
-    return "".join([*pieces, text[position:]]).encode("utf-8", "surrogateescape")
+    changes = ((place.start, place.end, value) for place, value in values.items())
+    return Encoded(files.read_bytes(root, file)).changed(changes)
 
 
 def parse_json(file: str, text: str) -> dict[str, Any]:
@@ -116,8 +115,7 @@ def _json_places(file: str, text: str) -> dict[Keys, Place]:
 
 def parse_yaml(file: str, text: str, places: dict[Keys, Place] | None = None) -> list[dict[str, Any]]:
     """Each document of the file, at least one. Every scalar stays a string, so 1.10 is not 1.1."""
-    from runs.ecosystems.javascript import (
-        yaml_events,
-    )  # Most projects need no YAML, and it is slow to import.
+    # Most projects need no YAML, and it is slow to import.
+    from runs.ecosystems.javascript import yaml_events
 
     return yaml_events.build(file, text, places) or [{}]

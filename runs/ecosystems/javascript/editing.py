@@ -29,13 +29,12 @@ def edit(
             values.setdefault(each, new)
             override = overrides.get((each.key, each.spec.name))
             if override and each.role not in ("peer", "override"):
-                if (
-                    exactly or override.value == each.value
-                ):  # npm refuses an override that differs from its dependency.
+                # npm refuses an override that differs from its dependency.
+                if exactly or override.value == each.value:
                     values[override] = new
                 else:
                     values.setdefault(override, ranges.admitting(override.spec.range, version))
-    return _written(root, values)
+    return _written(root, declarations, values)
 
 
 def _readable(root: Path, project: Project) -> Iterator[Document]:
@@ -52,9 +51,17 @@ def _range(declaration: Declaration, version: str, library: bool) -> str:
     return ranges.raised(declaration.spec.range, version)
 
 
-def _written(root: Path, values: Mapping[Declaration, str]) -> dict[str, bytes]:
+def _written(
+    root: Path, declarations: list[Declaration], values: Mapping[Declaration, str]
+) -> dict[str, bytes]:
     changes: defaultdict[str, dict[Place, str]] = defaultdict(dict)
-    for each, new in values.items():
-        if new != each.spec.range:
-            changes[each.file][each.place] = each.spec.prefix + new
+    decided: dict[tuple[str, int], str] = {}
+    for each in sorted(declarations, key=lambda each: each.place.alias is not None):
+        new = each.spec.prefix + values[each] if each in values else each.value
+        if (each.file, each.place.start) not in decided:
+            decided[each.file, each.place.start] = new
+            if new != each.value:
+                changes[each.file][each.place] = new
+        elif each.place.alias and new != decided[each.file, each.place.start]:
+            changes[each.file][each.place.alias] = f'"{new}"'  # It can no longer share its anchor's range.
     return {file: documents.replaced(root, file, places) for file, places in changes.items()}

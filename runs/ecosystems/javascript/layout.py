@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runs import files
 from runs.ecosystems.javascript import documents, specs, versions
-from runs.ecosystems.javascript.declarations import SECTIONS
+from runs.ecosystems.javascript.declarations import SECTIONS, declared
 from runs.ecosystems.javascript.documents import Broken, Document, string, table
 from runs.ecosystems.values import Problem
 
@@ -85,7 +85,8 @@ def find(root: Path, names: Sequence[str], problems: list[Problem]) -> Iterator[
             settings = tuple(load(path) for path in paths if path in present)
             members = [waiting.pop(member) for member in _members(top, settings, waiting)]
             manager, lockfile = _manager(root, top, present)
-            if members or lockfile or not top.data.keys().isdisjoint([*SECTIONS, "scripts", "overrides"]):
+            declares = (each for document in (top, *settings) for each in declared(document))
+            if members or lockfile or top.data.keys() & {*SECTIONS, "scripts"} or any(declares):
                 yield Layout(folder, manager, (top, *members), settings, lockfile, linked.get(folder, ()))
 
 

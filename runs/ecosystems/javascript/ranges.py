@@ -9,7 +9,10 @@ def raised(spec: str, version: str) -> str:
     """The range starts at this version."""
     if "||" in spec:
         return widened(spec, version)
-    return _rewritten(spec, version, keep_floor=False) if is_range(spec) else spec
+    if not is_range(spec):
+        return spec
+    # With a ceiling that is itself admitted, raising the floor too would leave a single version.
+    return _rewritten(spec, version, keep_floor=any(sign == "<=" for sign, _ in signed(spec) or ()))
 
 
 def admitting(spec: str, version: str) -> str:

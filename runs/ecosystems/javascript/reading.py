@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from runs.ecosystems.javascript import sources, versions
+from runs.ecosystems.javascript import node_files, sources, versions
 from runs.ecosystems.javascript.declarations import Declaration, declared
 from runs.ecosystems.javascript.documents import Document, string
 from runs.ecosystems.javascript.layout import Layout, folder_of, within
@@ -29,7 +29,11 @@ class Reader:
         self.registries = sources.named(root, layout.folder, layout.settings)
         self.siblings = {string(m.data, "name"): m for m in (*layout.linked, *layout.manifests[1:])}
         self.floors = {m.file: versions.lowest(string(m.data, "engines", "node")) for m in layout.manifests}
+        top = layout.manifests[0]
+        self.floor = self.floors[top.file] or next((node for node, _ in node_files.wanted(root, top)), None)
         self.declarations = self._declarations()
+        overrides = (each for each in self.declarations if each.everywhere and not each.catalog)
+        self.forks = {each.key: each.spec.unmanaged for each in overrides}
         self.located = self._locate()
         self.paths: dict[str, tuple[str, ...]] = {}
         self.scopes = self._walk()
@@ -117,7 +121,7 @@ class Reader:
             line=declaration.place.line,
             unmanaged=unmanaged,
             registries=(sources.of(spec.name, self.registries),),
-            runtime=self.floors.get(declaration.file) or self.floors[self.layout.manifests[0].file],
+            runtime=self.floors.get(declaration.file) or self.floor,
         )
 
     def _local(self, declaration: Declaration, entry: Entry | None) -> str:
@@ -126,7 +130,7 @@ class Reader:
         if entry and entry.unmanaged:
             return entry.unmanaged if sibling is None else "workspace"
         if entry or sibling is None:
-            return ""
+            return "" if entry or declaration.role == "peer" else self.forks.get(declaration.key, "")
         wanted, version = declaration.spec.range, string(sibling.data, "version")
         return "workspace" if not version or wanted == "*" or versions.admits(wanted, version) else ""
 
@@ -153,7 +157,7 @@ class Reader:
                     via=self.paths[found],
                     unmanaged=entry.unmanaged,
                     registries=(sources.of(entry.name, self.registries),),
-                    runtime=self.floors[self.layout.manifests[0].file],
+                    runtime=self.floor,
                 )
 
     def _uses(self) -> tuple[str, ...]:

@@ -77,6 +77,9 @@ def admits(spec: str, version: str) -> bool:
 
 
 def supports(needs: str, runtime: str) -> bool:
+    """A runtime that leaves numbers out, such as "18", stands for the latest release of that line."""
+    if line := re.fullmatch(r"v?(\d+)(?:\.(\d+))?(?:\.x)*", runtime):
+        return admits(needs, f"{line[1]}.{line[2] or 999}.999")
     return admits(needs, lowest(runtime) or runtime)
 
 

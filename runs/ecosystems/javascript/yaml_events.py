@@ -52,7 +52,10 @@ def _documents(file: str, text: str, places: dict[Keys, Place] | None) -> list[A
                 anchors[event.anchor] = event.value, event
             value, scalar = anchors.get(event.anchor, ("", None))
             if places is not None and scalar and stack[-1].key is not None:
-                places[tuple(level.key or "" for level in stack[1:])] = _place(text, scalar)
+                alias = None if scalar is event else Place(*_span(event), _line(event))
+                places[tuple(level.key or "" for level in stack[1:])] = _place(text, scalar)._replace(
+                    alias=alias
+                )
             stack[-1].add(value)
     return documents
 
@@ -61,9 +64,13 @@ def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 
+def _span(event: Any) -> tuple[int, int]:
+    return event.start_mark.index, event.end_mark.index
+
+
 def _place(text: str, scalar: Any) -> Place:
     """Leaves out the anchor and the quotes."""
-    start, end = scalar.start_mark.index, scalar.end_mark.index
+    start, end = _span(scalar)
     found = text.rfind(scalar.value, start, end)
     if found < 0:  # It is written with escapes.
         return Place(text.find(scalar.style or "", start) + 1, end - 1, _line(scalar))

@@ -16,7 +16,7 @@ REQUIREMENT = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 LOCATION = re.compile(
-    r"\s*(?:(?:-e|--editable)[\s=]*|(?=[./~$]|[\w+]++:|[\w.-]++[/\\]|\S+\.(?:whl|zip|gz)(?![^\s\[;])))"
+    r"\s*(?:(?:-e|--editable)[\s=]*|(?=[./~$]|[\w+]++:|git\+|[\w.-]++[/\\]|\S+\.(?:whl|zip|gz)(?![^\s\[;])))"
 )
 PIPENV_MARKERS = ("python_version", "python_full_version", "sys_platform", "platform_system", "os_name")
 DEVELOPMENT = re.compile(
@@ -112,14 +112,17 @@ class Manifest:
     def declare_entry(self, name: str, entry: Any, section: str, scope: Scope, index_key: str) -> None:
         """Reads Poetry's and Pipenv's form: a range, or a table that may hold one."""
         fields = entry if isinstance(entry, dict) else {"version": entry}
-        spec, python = string(fields, "version"), string(fields, "python")
+        written, python = string(fields, "version"), string(fields, "python")
+        if written and LOCATION.match(written) and written[0] != "~":
+            fields, written = {**fields, "url": written}, ""
+        name, (spec, _, inline) = name.partition("[")[0].strip(), written.partition(";")
         start = min((value.start for value in fields.values() if isinstance(value, Placed)), default=-1)
-        start = getattr(spec, "start", start if start >= 0 else self.source.text.find(name))
+        start = getattr(written, "start", start if start >= 0 else self.source.text.find(name))
         if not versions.valid(spec) or not isinstance(fields.get("version", ""), str):
             self.complain(start, f'The version of {name} is not a range. Write it as "==1.2.3".')
             return
         platform = string(fields, "platform")
-        conditions = [string(fields, "markers"), platform and f'sys_platform == "{platform}"']
+        conditions = [inline.strip(), string(fields, "markers"), platform and f'sys_platform == "{platform}"']
         conditions += [f"{key} {string(fields, key)}" for key in PIPENV_MARKERS if key in fields]
         label = " and ".join(filter(None, [python and f'python = "{python}"', *conditions]))
         marker = markers.both(markers.from_range(python), *conditions)

@@ -7,21 +7,21 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from runs.ecosystems.encoded import Change
 from runs.ecosystems.python import ranges, shelf, versions
 from runs.ecosystems.python.declarations import Declaration, Manifest
 from runs.ecosystems.python.locks import MANAGERS
 from runs.ecosystems.python.requirements import CONTINUATION
-from runs.ecosystems.python.text import Broken, Change
+from runs.ecosystems.python.text import Broken
 from runs.ecosystems.values import Dependency, Project, Release
 from runs.errors import UserError
 
+Key = tuple[object, ...]
+
 
 def edit(root: Path, project: Project, targets: Mapping[Dependency, Release]) -> dict[str, bytes]:
-    by_name = defaultdict(list)
-    for dependency, target in targets.items():
-        if not dependency.unmanaged:
-            by_name[dependency.name].append((dependency, target))
     compiled = [file for file in project.lockfiles if file.rpartition("/")[2] not in MANAGERS]
+    wanted = _wanted(targets, compiled)
     edited = {}
     for file in dict.fromkeys([*(dependency.file for dependency in targets), *compiled]):
         if file.rpartition("/")[2] in MANAGERS:
@@ -29,11 +29,25 @@ def edit(root: Path, project: Project, targets: Mapping[Dependency, Release]) ->
         manifest = _parse(root, file)
         changes: dict[int, Change] = {}  # By offset, since setup.py may use one list twice.
         for declaration in manifest.declarations:
-            if release := _release_for(declaration, file, by_name[declaration.name], file in compiled):
+            if release := _release_for(declaration, file, wanted, file in compiled):
                 changes |= {change[0]: change for change in _changes(manifest, declaration, release)}
         if changes:
             edited[file] = manifest.source.changed(changes.values())
     return edited
+
+
+def _wanted(targets: Mapping[Dependency, Release], compiled: list[str]) -> dict[Key, set[Release]]:
+    """The targets, under each key by which a declaration or a compiled pin can find them."""
+    wanted: dict[Key, set[Release]] = defaultdict(set)
+    for one, release in targets.items():
+        if one.unmanaged:
+            continue
+        where = one.where.removesuffix(f"({one.current})").rstrip()  # It may be locked at several versions.
+        for sign in (one.spec, one.line):
+            wanted[one.file, one.name, where, sign].add(release)
+        for file, version in [(one.file, one.current or "")] if one.file in compiled else one.pins:
+            wanted[file, one.name, versions.key(version)].add(release)
+    return wanted
 
 
 def _parse(root: Path, file: str) -> Manifest:
@@ -44,22 +58,19 @@ def _parse(root: Path, file: str) -> Manifest:
 
 
 def _release_for(
-    declaration: Declaration, file: str, targets: list[tuple[Dependency, Release]], compiled: bool
+    declaration: Declaration, file: str, wanted: dict[Key, set[Release]], compiled: bool
 ) -> Release | None:
     if declaration.origin.unmanaged:
         return None
-    if compiled:
+    if compiled:  # A pin has to suit every declaration that it stands for.
         pin = versions.key(versions.pinned(declaration.spec) or "")
-        fitting = [release for one, release in targets if pin and pin == versions.key(one.current or "")]
-    else:
-        fitting = [
-            release
-            for one, release in targets
-            if one.file == file
-            and one.where in (declaration.where, f"{declaration.where} ({one.current})".lstrip())
-            and (one.spec == declaration.spec or one.line == declaration.line)
-        ]
-    return max(fitting, key=lambda release: Version(release.version), default=None)
+        return min(wanted[file, declaration.name, pin] if pin else (), key=_order, default=None)
+    place = file, declaration.name, declaration.where
+    return max(wanted[*place, declaration.spec] | wanted[*place, declaration.line], key=_order, default=None)
+
+
+def _order(release: Release) -> Version:
+    return Version(release.version)
 
 
 def _changes(manifest: Manifest, declaration: Declaration, release: Release) -> Iterator[Change]:
@@ -80,13 +91,18 @@ def _changes(manifest: Manifest, declaration: Declaration, release: Release) -> 
             raise UserError(
                 f"{place} needs hashes, but the index has none for {release.version}. Compile it."
             )
-        yield _rehashed(text, declaration.hashes, release.hashes)
+        yield from _rehashed(text, declaration.hashes, release.hashes)
 
 
-def _rehashed(text: str, spans: tuple[tuple[int, int], ...], hashes: tuple[str, ...]) -> Change:
-    """The new options are spelled and spaced like the old ones."""
-    (first, first_end), (last, end) = spans[0], spans[-1]
-    before = text[max(0, last - 200) : last]
-    gap = before[len(before.rstrip(" \t\r\n\\")) :]
-    option = re.sub(r"\w+:\w*$", "", text[first:first_end])
-    return first, end, gap.join(option + digest for digest in sorted(hashes))
+def _rehashed(text: str, spans: tuple[tuple[int, int], ...], hashes: tuple[str, ...]) -> Iterator[Change]:
+    """The new options are spelled and spaced like the old ones. Other options among them stay."""
+    option = re.sub(r"\w+:\w*$", "", text[slice(*spans[0])])
+    gap = _gap_before(text, spans[-1][0])
+    yield *spans[0], gap.join(option + digest for digest in sorted(hashes))
+    for start, end in spans[1:]:
+        yield start - len(_gap_before(text, start)), end, ""
+
+
+def _gap_before(text: str, offset: int) -> str:
+    before = text[max(0, offset - 200) : offset]
+    return before[len(before.rstrip(" \t\r\n\\")) :]

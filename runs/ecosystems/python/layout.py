@@ -11,7 +11,6 @@ from pathlib import PurePosixPath
 from runs.ecosystems.python import locks, requirements
 from runs.ecosystems.python.declarations import Manifest, scope_of
 from runs.ecosystems.python.shelf import Shelf
-from runs.files import read_text
 
 PROJECT_FILES = ("pyproject.toml", "Pipfile", "setup.cfg", "setup.py")
 REQUIREMENTS = re.compile(r"(?i)requirements|(?<![a-z])reqs(?![a-z])")
@@ -70,11 +69,13 @@ def _parent(path: str) -> str:
 
 def _requirements_files(shelf: Shelf, files: Sequence[str], present: set[str]) -> dict[str, Manifest]:
     found = {}
+    compiling = {posixpath.dirname(file) for file in files if file.endswith((".in", *PROJECT_FILES))}
     for file in (file for file in files if file.lower().endswith((".txt", ".in", ".pip"))):
         folder, name = posixpath.split(file)
-        paired = name.endswith(".txt") and f"{file[:-4]}.in" in present
+        # Compiled constraints cap the targets, unless their own input lies beside them.
+        output = f"{file[:-4]}.in" in present or (folder in compiling and "constraint" not in name.lower())
         named = (REQUIREMENTS.search(name) or REQUIREMENTS_FOLDER.search(folder)) and not PROSE.search(name)
-        if named or (paired and requirements.GENERATED.search(read_text(shelf.root, file))):
+        if named or (output and name.endswith(".txt") and requirements.GENERATED.search(shelf.head(file))):
             found[file] = shelf.manifest(file)
     listed = {file: manifest for file, manifest in found.items() if manifest}
     constraining = {file for manifest in listed.values() for file in manifest.constraint_files}

@@ -15,6 +15,7 @@ PLATFORMS = [
     for machine in machines
 ]
 PYTHONS = ["2.7", *(f"3.{minor}" for minor in range(30))]
+NOT_ON_PYTHON = r"""\b(?!python_(?:full_)?version)\w+\s*(?:[=!<>~]+|\s(?:not\s+)?in)\s*("[^"]*"|'[^']*')"""
 
 
 def both(*markers: str) -> str:
@@ -38,7 +39,10 @@ def overlap(first: str, second: str) -> bool:
 
 def runtime(marker: str, floor: str | None) -> str | None:
     """The lowest Python that a declaration with this marker must work on."""
-    pythons = _pythons(marker) if "python_" in marker else ()
+    if "python_" not in marker:
+        return floor
+    # On a platform that is not listed here, such as PyPy, its conditions on the version still hold.
+    pythons = _pythons(marker) or _pythons(re.sub(NOT_ON_PYTHON, 'python_version > "0"', marker))
     if not pythons:
         return floor
     if floor:

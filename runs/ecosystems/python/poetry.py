@@ -12,8 +12,9 @@ def take(manifest: Manifest, poetry: dict[str, Any]) -> None:
     manifest.manager = "poetry"
     manifest.name = manifest.name or versions.normalise(string(poetry, "name"))
     main = dict(table(poetry, "dependencies"))
-    manifest.python = manifest.python or string(main, "python")
-    main.pop("python", None)
+    for name in [name for name in main if name.lower() == "python"]:
+        manifest.python = manifest.python or string(main, name)
+        del main[name]
     standard = {declaration.name for declaration in manifest.declarations}
     for name, entry in list(main.items()):
         # Poetry 2 uses this table to say where a dependency in [project] comes from.

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 
 from runs import files
 from runs.ecosystems.python import locks, markers, versions
@@ -30,7 +31,8 @@ class Setting:
     """What applies to one file because of the files that it is installed with."""
 
     peers: dict[str, Manifest] = field(default_factory=dict)  # Whose index options count.
-    constraints: dict[str, list[Declaration]] = field(default_factory=lambda: defaultdict(list))
+    # By name, each range with its marker.
+    limits: dict[str, dict[tuple[str, str], None]] = field(default_factory=lambda: defaultdict(dict))
     locks: list[Lock] = field(default_factory=list)
     pins: dict[str, str] = field(default_factory=dict)  # From a constraining file that moves along.
 
@@ -41,8 +43,10 @@ class Assembly:
         self.manifests = list(layout.manifests.values())
         self.own = [one for one in self.manifests if join(one.file, "..") == layout.folder]
         self.names = {manifest.name for manifest in self.manifests if manifest.name}
-        self.python = next((one.python for one in self.own if one.python), "") or self._version_file()
-        self.floor = versions.lowest_runtime(self.python) if self.python else None
+        folder = PurePosixPath(layout.folder)
+        self.python = next((one.python for one in self.own if one.python), "") or self._version_file(folder)
+        python = self.python or next(filter(None, map(self._version_file, folder.parents)), "")
+        self.floor = versions.lowest_runtime(python) if python else None
         self.settings: dict[str, Setting] = defaultdict(Setting)
         self.locks: list[Lock] = []
         self.uses: set[str] = set()
@@ -63,9 +67,9 @@ class Assembly:
             tuple(sorted(self.uses - {self.layout.folder})),
         )
 
-    def _version_file(self) -> str:
+    def _version_file(self, folder: PurePosixPath) -> str:
         for name in (".python-version", "runtime.txt"):
-            text = files.read_text(self.shelf.root, join(self.layout.folder, name))
+            text = files.read_text(self.shelf.root, str(folder / name))
             if found := re.findall(r"(?m)^\s*(?:c?python[-@]?)?(\d\.\d{1,3}(?:\.\d{1,3})?)", text):
                 return f"=={min(found, key=lambda version: [int(part) for part in version.split('.')])}"
         return ""
@@ -100,21 +104,36 @@ class Assembly:
         """Files that are installed together share their constraints, indexes and lock."""
         members = self.shelf.closure(roots)
         peers = {one.file: one for one in [*members, *others]}
-        constraints = [declaration for one in peers.values() for declaration in one.constraints]
-        pins: dict[str, str] = {}
-        named = (found for one in peers.values() for found in self.shelf.named(one, one.constraint_files))
-        for manifest in self.shelf.closure(named, constraints=True):
-            if manifest.file in self.layout.manifests or manifest.file in self.layout.compiled:
-                pins |= {one.name: pin for one in manifest.declarations if (pin := versions.pinned(one.spec))}
-            else:
-                constraints += manifest.declarations
+        constraints, pins = self._constraints(list(peers.values()), members)
         for file in [*(one.file for one in members), *([lock.file] if lock else [])]:
             setting = self.settings[file]
             setting.peers |= peers
             setting.pins |= pins
             setting.locks += [lock] if lock else []
             for constraint in constraints:
-                setting.constraints[constraint.name].append(constraint)
+                setting.limits[constraint.name][constraint.spec, constraint.marker] = None
+
+    def _constraints(
+        self, peers: list[Manifest], members: list[Manifest]
+    ) -> tuple[list[Declaration], dict[str, str]]:
+        """What limits these files' targets, and the pins of constraining files that move along."""
+        compiled = self.layout.compiled
+        named = [found for one in peers for found in self.shelf.named(one, one.constraint_files)]
+        # A compiled file that this one builds on will only go as far as its own inputs allow.
+        inputs = [
+            found for one in (*members, *named) if one.file in compiled for found in compiled[one.file][1]
+        ]
+        constraints = [declaration for one in (*peers, *inputs) for declaration in one.constraints]
+        pins: dict[str, str] = {}
+        installed = list(members)
+        for manifest in self.shelf.closure([*named, *inputs], constraints=True):
+            if manifest.file in self.layout.manifests or manifest.file in compiled:
+                pins |= {one.name: pin for one in manifest.declarations if (pin := versions.pinned(one.spec))}
+                installed.append(manifest)
+            else:
+                constraints += manifest.declarations
+        excluding = (one for manifest in installed for one in manifest.declarations if "!=" in one.spec)
+        return constraints + [replace(one, spec=versions.exclusions(one.spec)) for one in excluding], pins
 
     def _direct(self, manifest: Manifest) -> Iterator[Dependency]:
         setting = self.settings[manifest.file]
@@ -160,7 +179,7 @@ class Assembly:
         """One dependency for each version that the declaration is locked at."""
         setting, marker = self.settings[manifest.file], declaration.marker
         floor = versions.lowest_runtime(manifest.python) if manifest.python else self.floor
-        limit = _limit(setting, bare.name, marker, bare.spec)
+        limit = _limit(setting, bare.name, marker)
         pin = None if bare.unmanaged else versions.pinned(bare.spec)
         current = pin or setting.pins.get(bare.name) or versions.pinned(limit)
         bare = replace(bare, current=current, runtime=markers.runtime(marker, floor), limit=limit)
@@ -183,7 +202,9 @@ class Assembly:
                 runtime=markers.runtime(markers.both(marker, entry.marker), own_floor),
             )
             lock.declared.append(replace(locked, current=entry.version))
-            found[locked.current] = min(found.get(locked.current, locked), locked, key=_runtime_order)
+            earlier = found.get(locked.current, locked)
+            pins = () if lock.file == self.layout.lockfile else ((lock.file, entry.version),)
+            found[locked.current] = replace(min(earlier, locked, key=runtime_order), pins=earlier.pins + pins)
         if len(found) > 1:
             return [replace(one, where=f"{one.where} ({one.current})".lstrip()) for one in found.values()]
         return list(found.values()) or [bare]
@@ -211,24 +232,24 @@ class Assembly:
                     unmanaged=entry.unmanaged,
                     registries=_locked_registries(entry) or _registries(setting, Origin()),
                     runtime=markers.runtime(entry.marker, lock.floor),
-                    limit=_limit(setting, name, entry.marker, ""),
+                    limit=_limit(setting, name, entry.marker),
                 )
 
 
 def _by_name(entries: list[Locked]) -> dict[str, list[Locked]]:
     named: dict[str, list[Locked]] = {}
-    for entry in entries:
+    for entry in {replace(entry, line=0): entry for entry in entries}.values():  # Repeats count once.
         named.setdefault(entry.name, []).append(entry)
     return named
 
 
-def _runtime_order(dependency: Dependency) -> list[int]:
+def runtime_order(dependency: Dependency) -> list[int]:
     return [int(part) for part in re.findall(r"\d+", dependency.runtime or "")]
 
 
-def _limit(setting: Setting, name: str, marker: str, spec: str) -> str:
-    caps = [one.spec for one in setting.constraints.get(name, []) if markers.overlap(marker, one.marker)]
-    return ",".join(dict.fromkeys(filter(None, [*caps, versions.exclusions(spec)])))
+def _limit(setting: Setting, name: str, marker: str) -> str:
+    caps = (spec for spec, other in setting.limits.get(name, ()) if spec and markers.overlap(marker, other))
+    return ",".join(dict.fromkeys(caps))
 
 
 def _registries(setting: Setting, origin: Origin) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from runs.ecosystems.python.declarations import Manifest, Origin, scope_of
 from runs.ecosystems.python.text import Source, placed
 
 COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
-CONTINUATION = re.compile(r"\\\r?\n")
+CONTINUATION = re.compile(r"\\(?:\r?\n|\Z)")
 OPTION = re.compile(r"(?<!\S)(?:(--[a-z-]+)(?:=|\s*)|(-[rcif])\s*)(\"[^\"]*\"|'[^']*'|(?!--)\S*)")
 HASH = re.compile(r"(?<!\S)--hash[=\s]+\S+")
 VIA = re.compile(r"#[ \t]+via\b(.*(?:\n[ \t]+#[ \t]{2,}.*)*)")

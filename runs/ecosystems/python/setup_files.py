@@ -102,6 +102,8 @@ def _bindings(tree: ast.Module) -> tuple[dict[str, ast.expr], dict[str, ast.expr
             isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", "")) == "setup"
         ):
             calls.append(node)
+    for statement in tree.body:  # What is added under a condition may be for another Python, and is left.
+        _extend(statement, names)
     arguments: dict[str, ast.expr] = {}
     for keyword in (keyword for call in calls for keyword in call.keywords):
         if keyword.arg:
@@ -109,6 +111,23 @@ def _bindings(tree: ast.Module) -> tuple[dict[str, ast.expr], dict[str, ast.expr
         elif isinstance(keyword.value, ast.Name):
             arguments |= _entries(names.get(keyword.value.id))
     return names, arguments
+
+
+def _extend(statement: ast.stmt, names: dict[str, ast.expr]) -> None:
+    """Follows `+=`, `append` and `extend` on a list, and a new key in a dictionary."""
+    match statement:
+        case ast.AugAssign(ast.Name(name), ast.Add(), more) if not isinstance(more, ast.Constant):
+            pass
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append" | "extend"), [more])):
+            pass
+        case ast.Assign([ast.Subscript(ast.Name(name), key)], value):
+            if isinstance(table := names.get(name), ast.Dict):
+                names[name] = ast.Dict([*table.keys, key], [*table.values, value])
+            return
+        case _:
+            return
+    if name in names:
+        names[name] = ast.List([names[name], more], ast.Load())
 
 
 def _entries(node: ast.expr | None) -> dict[str, ast.expr]:

@@ -49,6 +49,13 @@ class Shelf:
             self._manifests[file] = self._manifests.get(real)
         return self._manifests[file]
 
+    def head(self, file: str) -> str:
+        """The start of a file that may be no manifest at all, and so has no problems."""
+        try:
+            return Source(file, files.read_bytes(self.root, file, MAX_MANIFEST_BYTES)[:4096]).text
+        except (Broken, files.UnsafeFile, OSError):
+            return ""
+
     def lock(self, file: str) -> list[locks.Locked]:
         return self._guarded(file, lambda: locks.read_lock(self.root, file)) or []
 

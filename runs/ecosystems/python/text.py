@@ -1,23 +1,15 @@
-"""A manifest's text, with the way back to its bytes and from a TOML value to its place."""
+"""A manifest's text, with the way from a TOML value back to its place."""
 
-import codecs
 import re
 import tomllib
 from bisect import bisect_left
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-Change = tuple[int, int, str]  # Start, end and new text.
+from runs.ecosystems.encoded import NOT_TEXT, Encoded
 
 MAX_NESTING = 100
 TOO_DEEP = f"The file is nested more than {MAX_NESTING} levels deep. Flatten or exclude it."
-MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    b"": "utf-8",
-}
 TOML_TOKEN = re.compile(
     r'''#.*|"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"{3,5}|\'\'\'[\s\S]*?'{3,5}|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+\''''
 )
@@ -43,24 +35,15 @@ def placed(value: str, start: int) -> Placed:
     return string
 
 
-class Source:
+class Source(Encoded):
     def __init__(self, file: str, data: bytes):
-        self.file = file
-        self._mark = next(mark for mark in MARKS if data.startswith(mark))
-        self._codec = (MARKS[self._mark], "surrogateescape")
         try:
-            self._exact = data[len(self._mark) :].decode(*self._codec)
+            super().__init__(data)
         except UnicodeDecodeError:
-            raise Broken("The file is cut off or not text. Save it as UTF-8.") from None
+            raise Broken(NOT_TEXT) from None
+        self.file = file
         # As long as the exact text, so that an offset holds in both.
-        self.text = re.sub("[\udc80-\udcff]", "\ufffd", re.sub(r"\r(?!\n)", "\n", self._exact))
-
-    def changed(self, changes: Iterable[Change]) -> bytes:
-        pieces, done = [], 0
-        for start, end, new in sorted(changes):
-            pieces += [self._exact[done:start], new]
-            done = end
-        return self._mark + "".join([*pieces, self._exact[done:]]).encode(*self._codec)
+        self.text = re.sub("[\udc80-\udcff]", "\ufffd", re.sub(r"\r(?!\n)", "\n", self.exact))
 
     def line(self, offset: int) -> int:
         return bisect_left(self._line_ends, offset) + 1

@@ -76,6 +76,12 @@ def test_status_and_target(serve_index, scanned, line, status, base, target):
     assert bool(found.error) == (status == "unknown")
 
 
+def test_a_newer_release_without_the_build_in_use_is_named(serve_index, scanned):
+    serve_index({"pypi": {"a": releases("1.0+cpu", "1.5+cpu", "2.0")}})
+    [found] = scanned("a==1.0+cpu").findings
+    assert (found.target, found.held) == ("1.5+cpu", "2.0 has no +cpu build.")
+
+
 def test_aliases_merge_across_pages_with_the_worst_severity_and_a_fix_for_all(serve_index, scanned):
     critical = [{"type": "CVSS_V3", "score": "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"}]
     records = [

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from pathlib import PurePosixPath
 
-from runs import files
 from runs.checks.values import Plan
-from runs.ecosystems.javascript import versions
+from runs.ecosystems.javascript import node_files, versions
 from runs.ecosystems.javascript.documents import Document, string, table
 from runs.ecosystems.javascript.install.values import Release
 from runs.ecosystems.values import Project
@@ -15,14 +13,6 @@ from runs.errors import UserError
 from runs.workspace import Workspace
 from sandbox.values import Runtime, SandboxError
 
-VERSION_FILES = {
-    ".nvmrc": r"^\s*v?([\w./*-]+)",
-    ".node-version": r"^\s*v?([\w./*-]+)",
-    ".tool-versions": r"^\s*node(?:js)?\s+v?(\S+)",
-    "mise.toml": r"""^\s*node\s*=\s*["']v?([^"']+)""",
-}
-# The long-term releases are named in the order of the alphabet, from 4 on in steps of two.
-LONG_TERM = "argon boron carbon dubnium erbium fermium gallium hydrogen iron jod krypton"
 USUAL_MAJOR = 24
 
 Choice = tuple[Runtime, str]
@@ -38,7 +28,7 @@ def choose(space: Workspace, project: Project, plan: Plan, top: Document, needs:
         return _binding(space, plan, at_hand)
     if plan.image and (own := [runtime for runtime in at_hand if not runtime.mounts]):
         return own[0], f"Node {own[0].version} comes with the image {plan.image}."
-    if pinned := next(_pins(space, project, top), None):
+    if pinned := next(node_files.wanted(space.tree, top), None):
         return _nearest(space, at_hand, *pinned)
     engines = project.runtime or string(table(top.data, "devEngines"), "runtime", "version")
     fitting = [runtime for runtime in at_hand if versions.admits(engines, runtime.version)]
@@ -88,21 +78,6 @@ def _merit(runtime: Runtime, plan: Plan, needs: Sequence[str]) -> tuple[bool, in
     untested = newest_tested > 0 and not _tested(runtime, plan)
     distance = abs(major(runtime.version) - newest_tested) if untested else 0
     return all(versions.admits(need, runtime.version) for need in needs), -distance
-
-
-def _pins(space: Workspace, project: Project, top: Document) -> Iterator[tuple[str, str]]:
-    """Each version that the repository asks for, with its source. The nearest folder goes first."""
-    if volta := string(top.data, "volta", "node"):
-        yield volta, "the volta setting"
-    folder = PurePosixPath(project.folder)
-    for parent in (folder, *folder.parents):
-        for name, pattern in VERSION_FILES.items():
-            match = re.search(pattern, files.read_text(space.tree, str(parent / name)).lower(), re.M)
-            wanted = match[1].removeprefix("lts/") if match else ""
-            if wanted in (names := LONG_TERM.split()):
-                yield str(4 + 2 * names.index(wanted)), name
-            elif major(wanted) > 0:
-                yield wanted, name
 
 
 def _binding(space: Workspace, plan: Plan, at_hand: Sequence[Runtime]) -> Choice:

@@ -175,6 +175,50 @@ def test_an_override_moves_with_its_dependency_and_a_peer_range_only_widens(tmp_
     }
 
 
+@pytest.mark.parametrize(
+    ("targets", "written"),
+    [
+        ({"a": "2.0.0", "b": "2.0.0"}, "a: &v ^2.0.0\n  b: *v"),
+        ({"a": "2.0.0", "b": "3.0.0"}, 'a: &v ^2.0.0\n  b: "^3.0.0"'),
+        ({"a": "2.0.0"}, 'a: &v ^2.0.0\n  b: "^1.0.0"'),
+        ({"b": "2.0.0"}, 'a: &v ^1.0.0\n  b: "^2.0.0"'),
+    ],
+)
+def test_entries_share_an_anchor_only_while_their_ranges_agree(tmp_path, targets, written):
+    files = {"package.json": {}, "pnpm-workspace.yaml": "catalog:\n  a: &v ^1.0.0\n  b: *v\n"}
+    assert edit(tmp_path, files, targets) == {"pnpm-workspace.yaml": f"catalog:\n  {written}\n".encode()}
+
+
+def test_a_dependency_that_is_overridden_with_a_fork_is_unmanaged(tmp_path):
+    manifest = {
+        "dependencies": {"a": "^1.0.0", "b": "^1.0.0"},
+        "pnpm": {"overrides": {"a": "github:me/a", "b": "catalog:"}},
+    }
+    [project] = read(tmp_path, {"package.json": manifest}).projects
+    assert [each.unmanaged for each in project.dependencies] == ["git", "", "git"]
+
+
+def test_a_manifest_in_utf_16_stays_so(tmp_path):
+    text = '{"dependencies": {"a": "%s"}}\r\n'
+    edited = edit(tmp_path, {"package.json": (text % "1.0.0").encode("utf-16")}, {"a": "2.0.0"})
+    assert edited == {"package.json": (text % "2.0.0").encode("utf-16")}
+
+
+@pytest.mark.parametrize(
+    ("engines", "version_file", "works"),
+    [
+        ({}, "v18\r\n", True),
+        ({}, "lts/gallium", False),
+        ({}, "18.2.0", False),
+        ({"node": ">=16"}, "20", False),
+    ],
+)
+def test_the_lowest_node_comes_from_engines_or_else_a_version_file(tmp_path, engines, version_file, works):
+    files = {"web/package.json": {"engines": engines, "dependencies": {"a": "*"}}, ".nvmrc": version_file}
+    [found] = read(tmp_path, files).projects[0].dependencies
+    assert versions.supports(">=18.18", found.runtime) == works
+
+
 def test_only_the_catalog_that_was_meant_changes(tmp_path):
     settings = (
         "\ufeff# é 🙂\r\ncatalog:\r\n  a: 2.0.0\r\ncatalogs:\r\n  old:\r\n    a: &old '^1.10' # kept\r\n"

@@ -34,6 +34,16 @@ SAMPLES = [
     ("pyproject.toml", "[tool.poetry.dependencies.'NAME']\n# 1.0\nversion =GAP'VERSION'\n"),
     ("Pipfile", '[packages]\nacme = "==1.0"\n"NAME" = "==GAPVERSION"\n'),
     (
+        "Pipfile",
+        '[packages]\n"NAME[a]" = "==GAPVERSION; os_name != \'1.0\'"\nb = "git+https://git.example/b@1.0"\n',
+    ),
+    ("requirements.txt", "git+git@git.example:o/b@1.0#egg=b\nNAME==GAPVERSION \\"),
+    (
+        "setup.py",
+        "X = []\nX += ['NAME==GAPVERSION']\nif old:\n  X.append('NAME==1.0')\nsetup(install_requires=X)",
+    ),
+    ("setup.py", "X = []\nX.append('NAME==GAPVERSION')\nY = {}\nY['a'] = X\nsetup(extras_require=Y)"),
+    (
         "setup.cfg",
         "[metadata]\nversion = 1.0\n[options]\ninstall_requires =\n\tacme==1.0\n\n# é\n"
         "\tNAME==GAPVERSION # 1.0\nzip_safe = 0\n",
@@ -89,6 +99,7 @@ def test_a_damaged_file_is_read_or_reported(file, sample, at, cut, junk):
     [
         "acme-core==%s \\\r\n    {}\r\n    # via x\r\n",
         "acme-core[x]==%s {}  # why\n",
+        "acme-core==%s {} --config-settings a=b\n",
         "acme-core==%s\\\n {}\nb==1 --hash=sha256:aa\n",
     ],
 )
@@ -109,6 +120,33 @@ def test_a_compiled_pin_moves_with_its_input(tmp_path):
     assert edit(root, Release("2.1")) == {
         "requirements.in": b"acme-core>=1,<3\n",
         "requirements.txt": b"acme-core==2.1\n",
+    }
+
+
+def test_an_option_between_hashes_stays(tmp_path):
+    root = lay(tmp_path, {"requirements.txt": "acme-core==1 --hash=sha256:aa -Ca=b --hash=sha256:bb\n"})
+    edited = edit(root, Release("2", hashes=("sha256:cc",)))
+    assert edited == {"requirements.txt": b"acme-core==2 --hash=sha256:cc -Ca=b\n"}
+
+
+def test_a_compiled_pin_that_is_behind_its_input_moves_too(tmp_path):
+    root = lay(tmp_path, {"requirements.in": "acme-core==1.5\n", "requirements.txt": "acme-core==1.4\n"})
+    assert set(edit(root, Release("2")).items()) == {
+        ("requirements.in", b"acme-core==2\n"),
+        ("requirements.txt", b"acme-core==2\n"),
+    }
+
+
+def test_a_compiled_pin_takes_its_own_target_and_not_a_namesakes(tmp_path):
+    files = {"requirements-docs.txt": "a==1\nb==1\n"}
+    for name in ("requirements-old", "requirements-new"):
+        files |= {f"{name}.in": "a\n", f"{name}.txt": "a==1\nb==1\n"}
+    [project] = read_repository(lay(tmp_path, files)).projects
+    versions = {"old": "2", "new": "3", "docs": "4"}
+    targets = {one: Release(versions[Path(one.file).stem.partition("-")[2]]) for one in project.dependencies}
+    assert manifests.edit(tmp_path, project, targets) == {
+        f"requirements-{name}.txt": f"a=={version}\nb=={version}\n".encode()
+        for name, version in versions.items()
     }
 
 

@@ -67,6 +67,53 @@ def test_a_constraint_for_another_python_does_not_apply(read):
     assert rows(read(files)[0], "limit") == [("web", "")]
 
 
+def test_an_exclusion_binds_all_that_is_installed_with_it(read):
+    text = '[project]\ndependencies = ["web>=1,!=2"]\n[dependency-groups]\ndev = ["web==1"]\n'
+    assert rows(read({"pyproject.toml": text})[0], "limit") == [("web", "!=2")] * 2
+
+
+@pytest.mark.parametrize("option", ["-c", "-r"])
+def test_a_layer_keeps_the_limits_of_the_compiled_file_below_it(read, option):
+    files = {
+        "requirements.in": "-c caps.txt\nweb!=2\n",
+        "caps.txt": "web<3\n",
+        "requirements.txt": "web==1\n",
+        "requirements-dev.in": f"{option} requirements.txt\n",
+        "requirements-dev.txt": "web==1\n",
+    }
+    assert rows(read(files)[0], "limit") == [("web", "<3,!=2")] * 2
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {".python-version": "3.9\n", "api/requirements.txt": "web\n"},
+        {"pyproject.toml": '[tool.poetry.dependencies]\nPython = "3.9"\nweb = "*"\n'},
+        {"requirements.txt": "web; python_version < '3.10' and implementation_name == 'pypy'\n"},
+    ],
+)
+def test_the_lowest_python_is_found(read, files):
+    assert rows(read(files)[0], "runtime") == [("web", "3.9")]
+
+
+def test_a_file_that_projects_share_keeps_the_limits_of_each(read):
+    files = {
+        "api/requirements.txt": "-r ../shared/requirements.txt\n-c caps.txt\n",
+        "api/caps.txt": "web<2\n",
+        "api/.python-version": "3.12",
+        "shared/requirements.txt": "web==1\n",
+        "shared/.python-version": "3.9",
+    }
+    assert [rows(project, "limit", "runtime") for project in read(files)] == [[("web", "<2", "3.9")]] * 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_compiled_file_is_known_by_its_header_whatever_its_name(read, encoding):
+    locked = HEADER.format("3.11", "-o locked.txt requirements.in") + "web==1\n"
+    [project] = read({"requirements.in": "web\n", "locked.txt": locked.encode(encoding), "notes.txt": "a b"})
+    assert (project.lockfiles, rows(project, "current")) == (("locked.txt",), [("web", "1")])
+
+
 def test_a_compiled_file_locks_its_input(read):
     compiled = "web==1.0\n    # via -r requirements/base.in\n"
     compiled += "wire==2.0\n    # via\n    #   web\nbits==3.0  # via wire\n"
