@@ -140,7 +140,8 @@ class Passage:
             try:
                 await server.closed.wait()
             finally:
-                transport.abort()
+                if not server.closed.is_set():  # Debian 12's Python raises if TLS has closed already.
+                    transport.abort()
 
     async def _answer(self, tunnel: URL | None, request: web.BaseRequest) -> web.StreamResponse:
         try:
