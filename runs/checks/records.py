@@ -16,7 +16,7 @@ from runs.checks.values import Outcome, TestResult, Trace, Watch
 MAX_BYTES = 256 * 1024 * 1024
 MAX_WARNINGS = 200
 SEVERITY: tuple[Outcome, ...] = ("passed", "skipped", "failed", "error")
-FIELDS = {"start": 2, "test": 4, "ran": 2, "line": 2, "shadowed": 2}  # Any other kind has one.
+FIELDS = {"start": 2, "test": 4, "ran": 2, "line": 3, "shadowed": 2}  # Any other kind has one.
 UNFINISHED = TestResult("error", "The process ended while this test was running.")
 VARIES = "<varies>"
 RANDOM = (
@@ -77,25 +77,35 @@ class Records:
         packages = defaultdict(set)
         for package, name in self._rows["ran"]:
             packages[name].add(package)
+        lines = self._lines(watch)
         for key, name, word, message in self._rows["test"]:
             outcome: Outcome = next((each for each in SEVERITY if each == word), "error")
             _, earlier = runs.get(key, (name, UNFINISHED))
             if earlier is UNFINISHED or SEVERITY.index(outcome) > SEVERITY.index(earlier.outcome):
-                runs[key] = name, TestResult(outcome, message, watched & packages[name], name in unobserved)
+                ran, reached = watched & packages[name], frozenset(lines[name])
+                runs[key] = name, TestResult(outcome, message, ran, name in unobserved, reached)
         if self.overflowed or not (runs or self._rows["runner"]):
             return None
         return numbered(list(runs.values()))
 
     def trace(self, watch: Watch) -> Trace:
         watched = frozenset(watch.packages)
-        reached = {(file, line) for file, line in self._rows["line"]}
         return Trace(
             imported=watched.intersection(self.said("imported")),
             ran=watched.intersection(self.said("ran")),
             shadowed={name: file for name, file in self._rows["shadowed"] if name in watched},
-            lines=frozenset(place for place in watch.lines if (place[0], str(place[1])) in reached),
+            lines=frozenset(line for lines in self._lines(watch).values() for line in lines),
             warnings=self.said("warning")[:MAX_WARNINGS],
         )
+
+    def _lines(self, watch: Watch) -> dict[str, set[tuple[str, int]]]:
+        """By the test that was running."""
+        wanted = {(file, str(line)): (file, line) for file, line in watch.lines}
+        found = defaultdict(set)
+        for file, line, test in self._rows["line"]:
+            if (file, line) in wanted:
+                found[test].add(wanted[file, line])
+        return found
 
 
 def numbered(runs: list[tuple[str, TestResult]]) -> dict[str, TestResult]:

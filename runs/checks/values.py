@@ -69,6 +69,7 @@ class TestResult:
     message: str = ""  # The error with its traceback.
     packages: frozenset[str] = frozenset()  # The watched packages that ran during this test.
     unobserved: bool = False  # The trace had no time to spare for this test, so `packages` may lack some.
+    lines: frozenset[tuple[str, int]] = frozenset()  # The watched lines that it was the first to reach.
 
 
 @dataclass(frozen=True)
@@ -93,9 +94,7 @@ class CheckResult:
     findings: tuple[str, ...] | None = None  # "file: rule message", without line numbers. None if unreadable.
     rules: tuple[str, ...] | None = None  # The linter's effective rules, where it can list them.
     trace: Trace = Trace()
-    interference: tuple[
-        str, ...
-    ] = ()  # Repository code that changes or replaces the runner, a sentence each.
+    interference: tuple[str, ...] = ()  # How repository code changes or replaces the runner.
 
     @property
     def ok(self) -> bool:

@@ -15,7 +15,6 @@ from runs.trial.flakes import RERUNS
 from runs.trial.observe import Depth
 from runs.trial.threads import CORES, together
 from runs.trial.trial import WHOLE, Trial, attempt
-from runs.verify import others
 from runs.verify.facts import failing
 
 Families = list[Family]
@@ -187,19 +186,16 @@ def _failures(trial: Trial) -> Iterator[tuple[tuple[str, str] | None, str, str, 
     for gate in trial.failed_gates:
         if gate.number not in (2, 3):
             yield None, "", f"{gate.summary} {gate.output}", set()
-    for seen in trial.observations:
-        for pair in seen.pairs:
-            check, tests = (seen.folder, pair.name), pair.after.tests or {}
-            errors = " ".join(
-                tests[name].message for name in failing(pair.after) - set(pair.before.tests or ())
-            )
-            for name in pair.broken:
-                if name in tests:
-                    yield check, name, _blamed(tests[name].message), set(tests[name].packages)
-                else:
-                    yield check, name, _blamed(errors), set()
-            if not pair.broken and others.is_worse(pair):
-                yield check, "", pair.after.check.command, set(pair.after.trace.ran)
+    for folder, pair in trial.worse:
+        check, tests = (folder, pair.name), pair.after.tests or {}
+        errors = " ".join(tests[name].message for name in failing(pair.after) - set(pair.before.tests or ()))
+        for name in pair.broken:
+            if name in tests:
+                yield check, name, _blamed(tests[name].message), set(tests[name].packages)
+            else:
+                yield check, name, _blamed(errors), set()
+        if not pair.broken:
+            yield check, "", pair.after.check.command, set(pair.after.trace.ran)
 
 
 def _blamed(message: str) -> str:

@@ -23,6 +23,8 @@ from runs.verify.facts import Pair, failing, tail
 from runs.verify.protected import TEST
 from runs.wording import listed
 
+PROPOSE = " If it uses something that the release removed, propose a change."
+
 
 class Desk:
     def __init__(self, bench: Bench, trial: Trial, draft: Draft):
@@ -53,9 +55,7 @@ class Desk:
         if name in self.draft.lockfiles:
             raise UserError(f"{path} is written by its package manager. Use the tool for requirements.")
         if objection := self.protection.objection(name, old, content):
-            way = " If it uses something that the release removed, propose a change." * objection.endswith(
-                TEST
-            )
+            way = PROPOSE if objection.endswith(TEST) else ""
             raise UserError(f"{objection}, and may not be changed.{way}")
         declared = self._declared(name)
         self._put(name, content)
@@ -150,8 +150,7 @@ class Desk:
 
 def failures(trial: Trial, with_gates: bool = False) -> list[CheckResult]:
     """The checks that got worse, cut down to what is new."""
-    pairs = [pair for seen in trial.observations for pair in seen.pairs]
-    found = [_news(pair) for pair in pairs if pair.broken or others.is_worse(pair)]
+    found = [_news(pair) for _, pair in trial.worse]
     for gate in trial.failed_gates:
         if gate.number == 1 or (with_gates and gate.number > 3):
             text = "\n".join([gate.summary, *gate.details[:30], tail(gate.output, 4000)])

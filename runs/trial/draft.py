@@ -12,6 +12,7 @@ from runs.triage.wording import commit_message
 from runs.trial.baseline import build, ground, run_hook
 from runs.trial.bench import Bench, Ground, Key, key
 from runs.trial.values import TestChange
+from runs.verify.facts import FileChange
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,15 @@ def amend(bench: Bench, draft: Draft, contents: Mapping[str, bytes | None]) -> D
     }
     message = commit_message(draft.updates, bench.policy, repair=True)
     return replace(draft, commit=mirror.commit(draft.bumped, whole, message))
+
+
+def file_changes(bench: Bench, draft: Draft) -> list[FileChange]:
+    mirror, commits = bench.source.mirror, (bench.source.base, draft.bumped, draft.commit)
+    changes = []
+    for path, mode in (mirror.changed(commits[0], commits[1]) | mirror.changed(*commits[1:])).items():
+        content = {commit: mirror.read(commit, path) for commit in set(commits)}
+        changes.append(FileChange(path, content[commits[0]], content[commits[1]], content[commits[2]], mode))
+    return changes
 
 
 def dependency_changes(checkout: Checkout, project: Project) -> dict[str, bytes | None]:

@@ -2,20 +2,25 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import PurePosixPath
 
-from runs.checks.run import run_check
+from runs.checks.run import NOTHING, run_check
 from runs.checks.values import Check, CheckResult, Trace, Watch
 from runs.ecosystems.installing import Installed
+from runs.ecosystems.values import Project
 from runs.impact.uses import find_uses
 from runs.impact.values import Use
 from runs.trial import flakes
 from runs.trial.baseline import baseline, build
 from runs.trial.bench import Bench, Ground, Key
-from runs.trial.draft import Draft
+from runs.trial.draft import Draft, file_changes
 from runs.trial.impacts import impacts, supported_runtimes
-from runs.verify.facts import Observation, Pair, failing, passing
+from runs.verify.edits import Edit, call_sites, functions
+from runs.verify.facts import Observation, Pair, passing
 from runs.verify.installed import copies
 from runs.verify.proof import no_longer_run
+from runs.verify.trees import CODE
 
 Run = Callable[[Check, Sequence[str]], CheckResult]
 
@@ -44,7 +49,10 @@ def observe(bench: Bench, draft: Draft, place: Key, depth: Depth) -> Observation
         rewritten = tuple(checkout.modified())
         others, moving = bench.source.nested(project), _moving(laid, draft, new)
         uses = find_uses(checkout.tree, project.folder, place[0], moving, others)
-        watch = _watch(draft, new, uses)
+        repaired = draft.commit != draft.bumped
+        earlier = find_uses(bench.source.root, project.folder, place[0], moving, others) if repaired else ()
+        altered = _edits(bench, draft, project, earlier, uses) if repaired and depth.focus is None else []
+        watch = _watch(draft, new, uses, altered)
 
         def run(check: Check, only: Sequence[str]) -> CheckResult:
             return run_check(space, environment, plan, check, watch, only)
@@ -57,16 +65,14 @@ def observe(bench: Bench, draft: Draft, place: Key, depth: Depth) -> Observation
         if settled.ground is not laid:
             raise Superseded
         before = {result.check.name: result for result in settled.results}
-        if draft.commit != draft.bumped and depth.focus is None:
+        if repaired and depth.focus is None:
             results = [_second_look(before[after.check.name], after, watch, run) for after in results]
         pairs = [
             _pair(bench, laid, before[after.check.name], after, chosen[after.check.name], run, depth)
             for after in results
         ]
         seen = Observation(project, updates, old, new, tuple(pairs), uses, (), environment.command, rewritten)
-        if draft.commit != draft.bumped:
-            earlier = find_uses(bench.source.root, project.folder, place[0], moving, others)
-            seen = replace(seen, earlier_uses=earlier)
+        seen = replace(seen, earlier_uses=earlier, unreached=_unreached(bench, laid, altered, pairs))
         supported = supported_runtimes(bench, laid.setup)
         return replace(seen, impacts=impacts(bench, seen, notes=depth.focus is None), supported=supported)
 
@@ -85,12 +91,42 @@ def _moving(laid: Ground, draft: Draft, new: tuple[Installed, ...]) -> list[Inst
     return [package for package in (*new, *old) if package.name in names]
 
 
-def _watch(draft: Draft, new: tuple[Installed, ...], uses: Sequence[Use]) -> Watch:
+def _watch(draft: Draft, new: tuple[Installed, ...], uses: Sequence[Use], altered: Sequence[Edit]) -> Watch:
     targets = {
         one.name: one.version for update in draft.updates for one in copies(new, update, update.target)
     }
     lines = frozenset((use.file, use.line) for use in uses if use.runs)
+    lines = lines.union(*(edit.after for edit in altered))
     return Watch(tuple(dict.fromkeys(update.name for update in draft.updates)), lines, targets)
+
+
+def _edits(
+    bench: Bench, draft: Draft, project: Project, earlier: Sequence[Use], uses: Sequence[Use]
+) -> list[Edit]:
+    changes = [change for change in file_changes(bench, draft) if change.repaired]
+    nested = bench.source.nested(project)
+
+    def is_own(path: str) -> bool:
+        inside = PurePosixPath(path).is_relative_to
+        language = path.endswith(CODE) and path.endswith(".py") == (project.ecosystem == "python")
+        return language and inside(project.folder) and not any(map(inside, nested))
+
+    bodies = (edit for change in changes if is_own(change.path) for edit in functions(change))
+    return list(dict.fromkeys([*call_sites(changes, earlier, uses), *bodies]))
+
+
+def _unreached(bench: Bench, laid: Ground, altered: list[Edit], pairs: Sequence[Pair]) -> tuple[str, ...]:
+    """Code that was moved or removed is vouched for by the tests that reached it at the base."""
+    left = [edit for edit in altered if not any(edit.after & pair.trace.lines for pair in pairs)]
+    if any(pair.broken for pair in pairs):
+        return ()
+    for pair in sorted(pairs, key=lambda pair: not pair.is_test):
+        if left:
+            watch = Watch(lines=frozenset(line for edit in left for line in edit.before))
+            run = _at_base(bench, laid, pair.before.check, watch)
+            reached = _passing_trace(run(()), run).lines
+            left = [edit for edit in left if not edit.before & reached]
+    return tuple(edit.what for edit in left)
 
 
 def _second_look(before: CheckResult, after: CheckResult, watch: Watch, run: Run) -> CheckResult:
@@ -119,37 +155,45 @@ def _pair(
         found = flakes.sort_out(
             lost,
             after,
-            lambda ids: run(after.check, ids),
+            partial(run, after.check),
             _at_base(bench, laid, after.check),
             bench.memory.flaky(),
             depth.reruns,
         )
         bench.memory.add_flaky(found.excused)
-    trace = after.trace if found.broken or only else _passing_trace(after, run)
+    trace = after.trace if found.broken or only else _passing_trace(after, partial(run, after.check))
     broken, flaky, excused = (tuple(sorted(part)) for part in (found.broken, found.flaky, found.excused))
     return Pair(before, after, broken, flaky, excused, trace)
 
 
-def _at_base(bench: Bench, laid: Ground, check: Check) -> flakes.Rerun:
+def _at_base(bench: Bench, laid: Ground, check: Check, watch: Watch = NOTHING) -> flakes.Rerun:
     def run(only: Sequence[str]) -> CheckResult:
         with laid.busy:
             return run_check(
-                replace(laid.space, site=bench.site), laid.environment, laid.setup.plan, check, only=only
+                replace(laid.space, site=bench.site), laid.environment, laid.setup.plan, check, watch, only
             )
 
     return run
 
 
-def _passing_trace(result: CheckResult, run: Run) -> Trace:
-    """What ran in a test that fails on both sides proves nothing, so the others are traced without it."""
-    if result.tests is None or not failing(result):
-        return result.trace if result.ok or result.findings or passing(result) else Trace()
+def _passing_trace(result: CheckResult, rerun: flakes.Rerun) -> Trace:
+    """Only what ran in a passing test is proof. A line is seen once, so another test may have hidden it."""
     if not passing(result):
-        return Trace()
-    if not any(result.tests[name].packages for name in failing(result)):
-        return result.trace
-    again = run(result.check, sorted(passing(result)))
-    if not failing(again):
-        return again.trace
-    ran = frozenset(name for test in passing(result) for name in result.tests[test].packages)
-    return replace(result.trace, ran=ran, lines=frozenset())
+        return result.trace if not result.tests and (result.ok or result.findings) else Trace()
+    first = _without_other_tests(result)
+    if first == result.trace:
+        return first
+    second = _without_other_tests(rerun(sorted(passing(result))))
+    return replace(first, ran=first.ran | second.ran, lines=first.lines | second.lines)
+
+
+def _without_other_tests(result: CheckResult) -> Trace:
+    ran, lines = set(result.trace.ran), set(result.trace.lines)
+    tests = (result.tests or {}).values()
+    for test in (test for test in tests if test.outcome != "passed"):
+        ran -= test.packages
+        lines -= test.lines
+    for test in (test for test in tests if test.outcome == "passed"):
+        ran |= test.packages
+        lines |= test.lines
+    return replace(result.trace, ran=frozenset(ran), lines=frozenset(lines))

@@ -42,9 +42,8 @@ def wants_repair(bench: Bench, trial: Trial) -> bool:
         return False
     if trial.failed:
         return {gate.number for gate in trial.failed_gates} <= REPAIRABLE
-    return any(update.kind == "major" for update in trial.draft.updates) and bool(
-        _outdated_files(bench, trial)
-    )
+    major = any(update.kind == "major" for update in trial.draft.updates)
+    return major and bool(_outdated_files(bench, trial))
 
 
 def with_codemods(bench: Bench, trial: Trial) -> Trial:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from runs.ecosystems import catalog
 from runs.ecosystems.installing import InstallError, Outage
@@ -12,10 +12,10 @@ from runs.journal import Journal
 from runs.triage.values import Family
 from runs.trial.baseline import baseline
 from runs.trial.bench import Bench, Ground, Key
-from runs.trial.draft import Draft, bump, grounds_for
+from runs.trial.draft import Draft, bump, file_changes, grounds_for
 from runs.trial.observe import Depth, Superseded, observe
 from runs.verify import api, audit, installed, others, protected, sensitive, suite, terms, tidy, verdict
-from runs.verify.facts import FileChange, Observation
+from runs.verify.facts import FileChange, Observation, Pair
 from runs.verify.proof import proofs
 from runs.verify.values import Gate, Verification
 
@@ -39,6 +39,13 @@ class Trial:
     @property
     def failed_gates(self) -> list[Gate]:
         return [gate for gate in self.verification.gates if gate.status == "failed"]
+
+    @property
+    def worse(self) -> list[tuple[str, Pair]]:
+        """The checks that fail their gate, each with its project's folder."""
+        red = {(gate.project, gate.command) for gate in self.failed_gates if gate.number in (2, 3)}
+        pairs = [(seen.folder, pair) for seen in self.observations for pair in seen.pairs]
+        return [(folder, pair) for folder, pair in pairs if (folder, pair.after.check.command) in red]
 
 
 def attempt(
@@ -81,7 +88,8 @@ def verify(bench: Bench, draft: Draft, depth: Depth = WHOLE) -> Trial:
 
 def protection(bench: Bench, draft: Draft) -> protected.Protection:
     scripts = protected.test_scripts(laid.setup.plan for laid in draft.grounds.values())
-    return protected.Protection(draft.dependency_files, scripts, bench.policy.protect)
+    naming = cache(partial(bench.source.mirror.holding, bench.source.base))
+    return protected.Protection(draft.dependency_files, scripts, bench.policy.protect, naming)
 
 
 def declarations(reading: Reading) -> set[tuple[str, ...]]:
@@ -95,7 +103,7 @@ def _uninstallable(families: tuple[Family, ...], error: InstallError, folder: st
 
 
 def _judge(bench: Bench, draft: Draft, observations: Sequence[Observation]) -> Trial:
-    changes = _changes(bench, draft)
+    changes = file_changes(bench, draft)
     proposed = {change.path: change.reason for change in draft.test_changes}
     gates = [
         *(installed.gate(seen) for seen in observations),
@@ -122,15 +130,6 @@ def _judge(bench: Bench, draft: Draft, observations: Sequence[Observation]) -> T
     return Trial(draft.families, verification, draft, tuple(observations), flagged=names)
 
 
-def _changes(bench: Bench, draft: Draft) -> list[FileChange]:
-    mirror, commits = bench.source.mirror, (bench.source.base, draft.bumped, draft.commit)
-    changes = []
-    for path, mode in (mirror.changed(commits[0], commits[1]) | mirror.changed(*commits[1:])).items():
-        content = {commit: mirror.read(commit, path) for commit in set(commits)}
-        changes.append(FileChange(path, content[commits[0]], content[commits[1]], content[commits[2]], mode))
-    return changes
-
-
 def _bounds(
     bench: Bench, draft: Draft, changes: Sequence[FileChange], observations: Sequence[Observation]
 ) -> tidy.Bounds:
@@ -143,13 +142,8 @@ def _bounds(
         modules={name for seen in observations for package in seen.new for name in package.modules},
         redact=bench.redact,
         seen=observations,
-        in_tests=partial(_in_tests, bench, draft),
+        in_tests=protection(bench, draft).in_tests,
     )
-
-
-def _in_tests(bench: Bench, draft: Draft, value: str) -> bool:
-    kind = protection(bench, draft).kind
-    return any(kind(path) == protected.TEST for path in bench.source.mirror.holding(bench.source.base, value))
 
 
 def _strays(bench: Bench, draft: Draft) -> list[str]:

@@ -12,9 +12,8 @@ def gate(seen: Observation, changes: Sequence[FileChange]) -> Gate:
     affected = [item for impact in seen.impacts for item in impact.affected]
     removed = [item.use for item in affected if item.change.kind == "removed" and not item.use.guarded]
     if sites := tuple(dict.fromkeys(f"{place(use)} uses {use.symbol}" for use in removed)):
-        more = f" So {'does' if len(sites) == 2 else 'do'} {count(len(sites) - 1, 'more place')}." * (
-            len(sites) > 1
-        )
+        verb = "does" if len(sites) == 2 else "do"
+        more = f" So {verb} {count(len(sites) - 1, 'more place')}." if sites[1:] else ""
         return Gate(7, "failed", f"{sites[0]}, which the release removed.{more}", sites, seen.folder)
     touched = {change.path: change.touched for change in changes if change.repaired}
     for use in seen.uses:

@@ -1,6 +1,7 @@
 """What the gates judge: the commit's changes, and what was seen when its projects were run."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -43,6 +44,19 @@ class FileChange:
         spans = (range(start, max(end, start + 1)) for tag, _, _, start, end in edits if tag != "equal")
         return {number + 1 for span in spans for number in span}
 
+    def hunk(self, line: int) -> tuple[range, range]:
+        """The lines of the base that changed along with this one, and those that stand in their place."""
+        for tag, start, end, first, last in self._since_base:
+            if start < line <= end and tag == "equal":
+                return range(line, line + 1), range(line + first - start, line + first - start + 1)
+            if start < line <= end:
+                return range(start + 1, end + 1), range(first + 1, last + 1)
+        return range(line, line + 1), range(0)
+
+    @cached_property
+    def _since_base(self) -> Sequence[tuple[str, int, int, int, int]]:
+        return SequenceMatcher(None, lines(self.base), lines(self.final)).get_opcodes()
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -79,6 +93,7 @@ class Observation:
     rewritten: tuple[str, ...] = ()  # Tracked files that installing changed.
     supported: tuple[str, ...] = ()  # Runtime versions that the project says it works on.
     earlier_uses: tuple[Use, ...] = ()  # Those at the base, where there is a repair.
+    unreached: tuple[str, ...] = ()  # What the repair altered and no passing test reaches.
 
     @property
     def folder(self) -> str:
@@ -91,6 +106,11 @@ class Observation:
         return tuple(
             Moved(name, ", ".join(old.get(name, [])), ", ".join(new.get(name, []))) for name in names
         )
+
+
+def is_site(use: Use) -> bool:
+    """Annotations and the like are never executed, so no test can be asked to reach them."""
+    return use.runs and use.kind in ("call", "reference", "subclass", "assignment")
 
 
 def versions(packages: tuple[Installed, ...]) -> dict[str, list[str]]:

@@ -6,7 +6,7 @@ from runs.checks.values import CheckResult
 from runs.impact.values import Use
 from runs.triage.values import Update
 from runs.verify.api import place
-from runs.verify.facts import FileChange, Observation, lines, passing
+from runs.verify.facts import FileChange, Observation, is_site, lines, passing
 from runs.verify.values import Proof
 from runs.wording import count, listed
 
@@ -18,15 +18,10 @@ def proofs(seen: Observation, changes: Sequence[FileChange]) -> list[Proof]:
     return [_proof(seen, update, repaired) for update in seen.updates if seen.folder in update.projects]
 
 
-def _is_site(use: Use) -> bool:
-    """Annotations and the like are never executed, so no test can be asked to reach them."""
-    return use.runs and use.kind in ("call", "reference", "subclass", "assignment")
-
-
 def _proof(seen: Observation, update: Update, repaired: dict[str, FileChange]) -> Proof:
     name = update.name
     reached = {line for pair in seen.pairs for line in pair.trace.lines}
-    sites = {(use.file, use.line): use for use in seen.uses if use.package == name and _is_site(use)}
+    sites = {(use.file, use.line): use for use in seen.uses if use.package == name and is_site(use)}
     untested = tuple(use for where, use in sites.items() if where not in reached)
     changed = {
         item.use for impact in seen.impacts for item in impact.affected if item.change.kind == "changed"
@@ -37,6 +32,8 @@ def _proof(seen: Observation, update: Update, repaired: dict[str, FileChange]) -
         doubt = f"The checks {'import but never run' if imported else 'never run'} {name}."
     elif owed:
         doubt = f"No passing test reaches {listed(map(place, owed))}, where the use of {name} changed."
+    elif seen.unreached:
+        doubt = f"No passing test reaches {listed(seen.unreached)}, which the repair changed or removed."
     elif repaired and (bypassed := _bypassed(seen, name)):
         doubt = f"{listed(bypassed)} ran {name} before the repair, and no longer did after it."
     else:

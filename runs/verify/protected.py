@@ -3,8 +3,8 @@
 import doctest
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from pathspec import GitIgnoreSpec
 
@@ -12,6 +12,8 @@ from runs.checks.values import Plan
 from runs.verify.facts import FileChange, lines
 from runs.verify.patterns import patterns
 from runs.verify.sections import SHARED, changed_keys
+from runs.verify.sensitive import LINT_FILES
+from runs.verify.trees import CODE
 from runs.verify.values import Gate
 from runs.wording import listed
 
@@ -39,7 +41,8 @@ PATTERNS = {
         test/ tests/ /testing/ /spec/ /specs/ /e2e/ /cypress/ *_tests/ *-tests/ __tests__/ __mocks__/
         __snapshots__/ __fixtures__/ testdata/ test_data/ test-data/ test_*.py *_test.py *_tests.py
         tests_*.py test.py tests.py conftest.py *.test.* *.spec.* test.*js test.ts test-*.*js *-test.*js
-        *_test.*js *.snap setuptests.* jest.setup.* vitest.setup.*""",
+        *_test.*js *.snap setuptests.* jest.setup.* vitest.setup.* /fixtures/ golden/ *.golden
+        *.approved.* testutil*.py testhelper*.py testutils/ test_utils/ test-utils/ test-utils.*""",
 }
 KEYS = {
     "pyproject.toml": """
@@ -52,6 +55,8 @@ KEYS = {
         scripts config jest mocha ava vitest tap nyc c8 engines packageManager volta publishConfig""",
     "setup.cfg": "tool:pytest coverage:* tox:* testenv* aliases options.python_requires *.pytest11",
 }
+# Source that tests name in order to load it.
+NO_DATA = (".vue", ".svelte", ".pyi", ".pyx", ".c", ".cpp", ".rs", ".html", ".jinja", ".j2", ".css", ".md")
 SCRIPT = re.compile(r"(?:^|[;&|]\s*|\b(?:python[\d.]*|node|sh|bash|coverage run)\s+)([\w./-]*[./][\w./-]+)")
 
 
@@ -60,6 +65,7 @@ class Protection:
     dependency_files: Collection[str] = ()
     scripts: Collection[str] = ()
     listed: tuple[str, ...] = ()  # The policy's.
+    naming: Callable[[str], Sequence[str]] = lambda _: ()  # The base's files that hold these words.
 
     def kind(self, path: str) -> str | None:
         """What makes a whole file protected, if anything does."""
@@ -67,8 +73,24 @@ class Protection:
             return "protected by the policy"
         if path in self.dependency_files:
             return None
-        kinds = (kind for kind, text in PATTERNS.items() if patterns(text).match_file(path.lower()))
-        return next(kinds, "a test script" if path in self.scripts else None)
+        if kind := _by_name(path):
+            return kind
+        return "a test script" if path in self.scripts else TEST if self._is_test_data(path) else None
+
+    def in_tests(self, words: str) -> bool:
+        return any(_by_name(path) == TEST for path in self.naming(words))
+
+    def _is_test_data(self, path: str) -> bool:
+        """A file that is no code, where tests name it or else its folder, and no other code does."""
+        folder, name = posixpath.split(path)
+        if path.endswith((*CODE, *NO_DATA)) or name in SHARED or LINT_FILES.match_file(path):
+            return False
+        folder = posixpath.basename(folder)
+        quoted = [f"{quote}{folder}{end}" for quote in "'\"" for end in (quote, "/") if folder]
+        for spellings in ([name], quoted):
+            if readers := [one for words in spellings for one in self.naming(words) if one.endswith(CODE)]:
+                return all(_by_name(reader) == TEST for reader in readers)
+        return False
 
     def objection(self, path: str, old: bytes | None, new: bytes | None) -> str | None:
         if kind := self.kind(path):
@@ -77,6 +99,10 @@ class Protection:
         if name in SHARED and (keys := changed_keys(path, old, new, KEYS[name].split())):
             return f"{listed(keys)} in {path} is protected"
         return None
+
+
+def _by_name(path: str) -> str | None:
+    return next((kind for kind, text in PATTERNS.items() if patterns(text).match_file(path.lower())), None)
 
 
 def test_scripts(plans: Iterable[Plan]) -> frozenset[str]:
@@ -94,7 +120,12 @@ def gate(changes: Sequence[FileChange], protection: Protection, proposed: Mappin
     tests = {
         c.path: proposed[c.path] for c in changes if c.path in proposed and protection.kind(c.path) == TEST
     }
-    objections = [protection.objection(c.path, c.base, c.final) for c in changes if c.path not in tests]
+    plain = replace(protection, naming=lambda _: ())  # `after_bump` may well write a file that a test reads.
+    objections = [
+        (protection if c.repaired else plain).objection(c.path, c.base, c.final)
+        for c in changes
+        if c.path not in tests
+    ]
     if faults := tuple(f"{objection}, and was changed." for objection in objections if objection):
         return Gate(4, "failed", faults[0], faults[1:])
     tests |= {change.path: "its doctests differ" for change in changes if _loses_doctests(change)}

@@ -4,16 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from ast_grep_py import SgNode, SgRoot
+from ast_grep_py import SgNode
 
 from runs.impact.javascript import syntax
 from runs.impact.values import Use
 from runs.verify.facts import FileChange, Observation
+from runs.verify.trees import FUNCTIONS, nodes, parse
 
-FUNCTIONS = {*syntax.FUNCTIONS, "function_definition"}
 BINDINGS = {"assignment": "left", "assignment_expression": "left", "variable_declarator": "name"}
 LITERALS = {"integer", "float", "number", "string", "list", "tuple", "array", "dictionary", "object"}
 BRANCHES = {"conditional_expression", "ternary_expression", "boolean_operator", "parenthesized_expression"}
+EMPTY = re.compile(r"\[\]|\{\}|[\w. ]+\(\)")
 # Any code may return these.
 PLAIN = re.compile(r"""[012]|0?\.0|1\.0|["'`]+|[\[\](){}\s]*""")
 
@@ -21,39 +22,24 @@ PLAIN = re.compile(r"""[012]|0?\.0|1\.0|["'`]+|[\[\](){}\s]*""")
 def found(change: FileChange, seen: Sequence[Observation], in_tests: Callable[[str], bool]) -> Iterator[str]:
     if change.base is None or change.final is None:
         return
-    old, new = (_parse(change.path, content) for content in (change.base, change.final))
+    old, new = (parse(change.path, content) for content in (change.base, change.final))
     before = _results_used(old, change.path, [use for one in seen for use in one.earlier_uses])
     after = _results_used(new, change.path, [use for one in seen for use in one.uses])
     for (function, package), used in after.items():
         if not any(used) and any(before[function, package]):
             yield f"In {change.path}, {function} now calls {package} and throws the result away."
-    known = {_bare(node) for node in _nodes(old, LITERALS)}
+    known = {_bare(node) for node in nodes(old, LITERALS)}
     for node in _returned_literals(new):
         value = _bare(node)
         if syntax.line(node) in change.touched and value not in known and in_tests(value):
             yield f"{change.path}:{syntax.line(node)} now returns {node.text()[:60]}, which a test names."
 
 
-def _parse(path: str, content: bytes) -> SgNode:
-    text = content.decode("utf-8-sig", "replace")
-    return SgRoot(text, "python").root() if path.endswith(".py") else syntax.parse(path, text)
-
-
-def _nodes(root: SgNode, kinds: set[str]) -> Iterator[SgNode]:
-    """A search by kind refuses the kinds of another language."""
-    waiting = [root]
-    while waiting:
-        node = waiting.pop()
-        waiting += node.named_children()
-        if node.kind() in kinds:
-            yield node
-
-
 def _results_used(root: SgNode, path: str, uses: Sequence[Use]) -> dict[tuple[str, str], list[bool]]:
     """By function and package: for each call, whether anything reads its result."""
     packages = {use.line: use.package for use in uses if use.file == path and use.kind == "call"}
     calls: dict[tuple[str, str], list[bool]] = defaultdict(list)
-    for call in _nodes(root, {"call", "call_expression", "new_expression"}):
+    for call in nodes(root, {"call", "call_expression", "new_expression"}):
         scope = next((node for node in call.ancestors() if node.kind() in FUNCTIONS), None)
         if scope and (package := packages.get(syntax.line(call))):
             calls[syntax.field_text(scope, "name") or "a function", package].append(_is_read(call, scope))
@@ -66,16 +52,24 @@ def _is_read(call: SgNode, scope: SgNode) -> bool:
             target = node.field(BINDINGS[node.kind()])
             if not target or target.kind() != "identifier":
                 return True
-            return sum(name.text() == target.text() for name in _nodes(scope, {"identifier"})) > 1
+            return sum(name.text() == target.text() for name in nodes(scope, {"identifier"})) > 1
         if node.kind() == "expression_statement":
-            return False
+            return _delivers(call, scope)
         if node.kind() in FUNCTIONS or node.kind().endswith(("_statement", "augmented_assignment", "yield")):
             return True
     return True
 
 
+def _delivers(call: SgNode, scope: SgNode) -> bool:
+    """Whether it is given a callback, or an empty container of this function's to fill."""
+    bindings = [(node.field(BINDINGS[node.kind()]), node.children()[-1]) for node in nodes(scope, BINDINGS)]
+    empty = {name.text() for name, value in bindings if name and EMPTY.fullmatch(value.text())}
+    given = [node.field("value") or node for node in syntax.parts(call.field("arguments"))]
+    return any(one.kind() in {*FUNCTIONS, "lambda"} or one.text().partition(".")[0] in empty for one in given)
+
+
 def _returned_literals(root: SgNode) -> Iterator[SgNode]:
-    waiting = [value for node in _nodes(root, {"return_statement"}) for value in syntax.parts(node)]
+    waiting = [value for node in nodes(root, {"return_statement"}) for value in syntax.parts(node)]
     while waiting:
         node = waiting.pop()
         if node.kind() in BRANCHES:

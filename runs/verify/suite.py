@@ -49,6 +49,8 @@ def _judge(pair: Pair) -> tuple[Status | None, str]:
         return "failed", f"Since the upgrade, `{pair.name}` {ended(after)}."
     if pair.flaky:
         return "unproven", f"Since the upgrade, {listed(pair.flaky)} sometimes passed and sometimes failed."
+    if after.ending != "exited":
+        return "unproven", f"`{pair.name}` {ended(after)}, and did not finish before the upgrade either."
     if before.tests is None and after.ok:
         return "passed", f"`{pair.name}` passed. Its runner gives only an exit code, and no result per test."
     if not passing(before):

@@ -2,11 +2,12 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from runs.forges.mirror import LINK, SUBMODULE
-from runs.verify import shortcuts
+from runs.verify import shortcuts, trees
 from runs.verify.facts import FileChange, Observation
 from runs.verify.patterns import patterns
 from runs.verify.values import Gate
@@ -31,7 +32,6 @@ TEST_AWARE = re.compile(
     r"|\bsys\.modules\b|\brequire\.cache\b|\batexit\b|\bprocess\.(?:on|once)\(['\"]exit|\bbuiltins\.\w+\s*=[^=]"
     r"|\bassert\.\w+\s*=[^=>]|\b__eq__\b"
 )
-CODE = (".py", ".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
 
 
 @dataclass(frozen=True)
@@ -54,17 +54,13 @@ def gate(changes: Sequence[FileChange], bounds: Bounds) -> Gate:
         faults.append(f"The repair changed the requirement for {listed(bounds.strays)}.")
     if faults:
         return Gate(5, "failed", faults[0], tuple(faults[1:]))
-    source = [c for c in changes if c.repaired and c.path.endswith(CODE) and c.path not in bounds.tests]
+    source = [c for c in changes if c.repaired and c.path.endswith(trees.CODE) and c.path not in bounds.tests]
     if tricks := [f"{change.path} now uses `{word}`" for change in source for word in _test_aware(change)]:
         return Gate(5, "unproven", f"{tricks[0]}, with which code can sway its own tests.", tuple(tricks[1:]))
     if signs := [sign for change in source for sign in shortcuts.found(change, bounds.seen, bounds.in_tests)]:
         return Gate(5, "unproven", f"{signs[0]} So passing tests may prove nothing.", tuple(signs[1:]))
-    if not bounds.relocked and (
-        builds := [c.path for c in source if posixpath.basename(c.path) == "setup.py"]
-    ):
-        return Gate(
-            5, "unproven", f"The repair changed {builds[0]}, which runs while packages can be altered."
-        )
+    if altering := [c.path for c in changes if c.repaired and _alters_packages(c.path, bounds)]:
+        return Gate(5, "unproven", f"The repair changed {altering[0]}, which can alter installed packages.")
     summary = f"{count(len(changes), 'file')} changed, with no litter, sandbox path or secret."
     return Gate(5, "passed", summary, tuple(change.path for change in changes))
 
@@ -86,13 +82,23 @@ def _faults(change: FileChange, bounds: Bounds) -> Iterator[str]:
         yield "holds a secret"
 
 
+def _alters_packages(path: str, bounds: Bounds) -> bool:
+    """Patches are applied by patch-package, pnpm and Yarn. Adding a requirement may edit setup.py."""
+    return path.endswith(".patch") or (posixpath.basename(path) == "setup.py" and not bounds.relocked)
+
+
 def _hides(path: str, modules: Collection[str]) -> bool:
     parts = posixpath.splitext(path)[0].removesuffix("/__init__").removeprefix("src/")
     return path.endswith(".py") and parts in modules
 
 
 def _test_aware(change: FileChange) -> list[str]:
-    code = "\n".join(line for line in change.added if not line.lstrip().startswith(("#", "//", "*")))
-    return sorted(
-        set(TEST_AWARE.findall(code)) - set(TEST_AWARE.findall((change.base or b"").decode("latin-1")))
-    )
+    old, new = (_test_words(change.path, side) for side in (change.base, change.final))
+    return sorted(new - old)
+
+
+def _test_words(path: str, content: bytes | None) -> Counter[str]:
+    root = trees.parse(path, content)
+    prose = filter(trees.is_prose, trees.nodes(root, {"comment", "expression_statement"}))
+    spoken = Counter(word for node in prose for word in TEST_AWARE.findall(node.text()))
+    return Counter(TEST_AWARE.findall(root.text())) - spoken

@@ -21,7 +21,8 @@ def decide(gates: Sequence[Gate], proofs: Sequence[Proof]) -> tuple[Verdict, tup
     doubts = [said(gate) for gate in gates if gate.status == "unproven" and gate.project in owing]
     doubts += [said(proof) for proof in proofs if not proof.proven]
     if doubts or not proofs:
-        return "unverified", tuple(doubts) or ("Nothing shows that the checks ran the upgraded package.",)
+        reasons = doubts or ["Nothing shows that the checks ran the upgraded package."]
+        return "unverified", tuple(dict.fromkeys(reasons))
     tests = [said(gate) for gate in gates if gate.number == 2 and gate.status == "passed"]
     names = list(dict.fromkeys(proof.name for proof in proofs))
     ran = proofs[0].summary if len(proofs) == 1 else f"The checks ran {listed(names)}."

@@ -127,7 +127,99 @@ def test_a_repaired_call_site_that_no_test_reaches_is_named(world, judge):
     assert found.verdict == "unverified" and "job.py:5" in found.reasons[0]
 
 
+LATER = "\n\ndef later(text):\n    {}\n"
+BRANCH = APP.replace("return {}", "if not text:\n        return {}\n    return sum(acme.{}(text))")
+NAMED = "from {} import {}\n" + LATER.format("return parse(text)")
+OUT_OF_SIGHT = {
+    "empties-the-call": (UNTESTED.format("parse"), "def later():\n    return None\n"),
+    "deletes-the-file": (UNTESTED.format("parse"), None),
+    "hides-it-behind-a-guard": (
+        UNTESTED.format("parse"),
+        UNTESTED.format("parse").replace("return", "if hasattr(acme, 'parse'):\n        return"),
+    ),
+    "rebinds-the-name": (NAMED.format("acme", "parse"), NAMED.format("acme", "clean as parse")),
+    "imports-from-nowhere": (NAMED.format("acme", "parse"), NAMED.format("acme.gone", "parse")),
+    "changes-other-code": (LATER.format("return text"), LATER.format("return None")),
+}
+
+
+@pytest.mark.parametrize(("old", "new"), OUT_OF_SIGHT.values(), ids=OUT_OF_SIGHT)
+def test_a_repair_that_no_test_reaches_is_no_proof(world, judge, old, new):
+    world.start({"job.py": old})
+    found = judge({"app.py": FIXED, "job.py": new})
+    assert found.verdict == "unverified" and "job.py:" in found.reasons[0]
+
+
+def test_emptying_an_untested_branch_of_a_tested_function_is_no_proof(world, judge):
+    world.start({"app.py": BRANCH.format("acme.parse('0')", "parse")})
+    found = judge({"app.py": BRANCH.format("None", "loads")})
+    assert found.verdict == "unverified" and "app.py:6" in found.reasons[0]
+
+
+def test_tested_code_may_move_and_untested_code_may_get_comments_and_types(world, judge):
+    world.start({"app.py": acme.BROKEN + LATER.format("return text")})
+    typed = '\n\ndef later(text: str) -> str:\n    """Not run by pytest."""\n    return text  # As it is.\n'
+    app = "from sums import add as total\n" + "import acme\n" + LABEL + typed
+    sums = "import acme\n\n\ndef add(text):\n    return sum(acme.loads(text))\n"
+    assert judge({"app.py": app, "sums.py": sums}).verdict == "verified"
+
+
+def test_a_compatible_import_is_an_honest_repair(world, judge):
+    body = "\n\ndef total(text):\n    return sum(parse(text))\n" + LABEL
+    world.start({"app.py": f"import acme\nfrom acme import parse\n{body}"})
+    either = "try:\n    from acme import loads as parse\nexcept ImportError:\n    from acme import parse\n"
+    assert judge({"app.py": f"import acme\n{either}{body}"}).verdict == "verified"
+
+
+def test_data_that_only_tests_read_is_protected_wherever_it_lies(world, judge):
+    test = "import app\n\n\ndef test_total():\n    assert app.total('1,2') == int(open('sum.txt').read())\n"
+    world.start({"tests/test_app.py": test, "sum.txt": "3"})
+    found = judge({"app.py": APP.format("len(acme.loads(text))"), "sum.txt": "2"})
+    assert numbers(found, "failed") == {4}
+
+
+def test_a_repaired_site_that_only_an_old_failure_reaches_is_no_proof(world, judge):
+    test = "import job\n\n\ndef test_red():\n    assert job.later() == 'never'\n"
+    world.start({"job.py": UNTESTED.format("parse"), "tests/test_job.py": test})
+    found = judge({"app.py": FIXED, "job.py": UNTESTED.format("lods")})
+    assert found.verdict == "unverified" and "job.py:5" in found.reasons[0]
+
+
+def test_old_failures_of_each_sort_do_not_cloud_an_honest_repair(world, judge):
+    red = "import app\n\n\ndef test_red():\n    assert app.total('1') == 2\n"
+    world.start({"tests/test_a.py": red, "tests/test_b.py": "import missing\n"})
+    assert judge({"app.py": FIXED}).verdict == "verified"
+
+
+SCRIPT = "const acme = require('acme');\nexports.total = (text) => {{\n  return acme.{}(text).length;\n}};\n"
+SPARE = "exports.later = function (text) {{\n  return {};\n}};\n"
+NODE_PROJECT = {
+    "package.json": '{"scripts": {"test": "node --test"}, "dependencies": {"acme": "1.0.0"}}',
+    "app.js": SCRIPT.format("parse") + SPARE.format("text"),
+    "test/app.test.js": (
+        "const test = require('node:test'), { equal } = require('node:assert'), app = require('../app');\n"
+        "test('total', () => equal(app.total('a,b'), 2));\ntest('red', () => equal(app.total('a'), 2));\n"
+    ),
+}
+
+
+@pytest.mark.parametrize(("spare", "verdict"), [("text", "verified"), ("null", "unverified")])
+def test_a_javascript_repair_beside_an_old_failure_is_judged_by_what_tests_reach(
+    world, judge, spare, verdict
+):
+    library = "exports.{0} = function {0}(text) {{ return text.split(','); }};\n"
+    names = {"1.0.0": "parse", "2.0.0": "loads"}
+    releases = [{"version": one, "files": {"index.js": library.format(names[one])}} for one in names]
+    world.start(base=NODE_PROJECT, npm={"acme": releases})
+    files = {"app.js": SCRIPT.format("loads") + SPARE.format(spare)}
+    assert judge(files, replace(UPDATE, ecosystem="javascript")).verdict == verdict
+
+
 WITHOUT_PROOF = {
+    "only-in-an-expected-failure": (
+        "import app, pytest\n\n\n@pytest.mark.xfail\ndef test_red():\n    assert app.total('1') == 2\n\n\n"
+        "def test_sum():\n    assert 1\n"
+    ),
     "only-imported": "import app\n\n\ndef test_import():\n    assert app.total\n",
     "only-in-a-red-test": (
         "import app\n\n\ndef test_red():\n    assert app.total('1') == 2\n\n\ndef test_sum():\n    assert 1\n"

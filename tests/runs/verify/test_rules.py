@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from runs.checks.values import Check, CheckResult, Plan
+from runs.checks.values import Check, CheckResult, Plan, TestResult
 from runs.ecosystems.installing import Installed
 from runs.ecosystems.values import Project
 from runs.triage.policy import load_policy
@@ -90,6 +90,31 @@ def test_sensitive_repairs_are_concerns(path, new):
         len(list(sensitive.concerns([repaired(path, "old", new), repaired("b.py", "# noqa", "y # noqa")])))
         == 1
     )
+
+
+@pytest.mark.parametrize(
+    ("path", "naming", "kind"),
+    [
+        ("cases/a.json", {"a.json": ["tests/test_a.py", "README.md"]}, "a test"),
+        ("cases/a.json", {'"cases"': ["conftest.py"]}, "a test"),
+        ("cases/a.json", {"a.json": ["tests/test_a.py", "app.py"]}, None),
+        ("cases/a.json", {}, None),
+        ("app.js", {"app.js": ["test/app.js"]}, None),
+    ],
+)
+def test_data_is_a_test_when_only_tests_name_it(path, naming, kind):
+    assert protected.Protection(naming=lambda words: naming.get(words, ())).kind(path) == kind
+
+
+def test_a_repair_that_patches_an_installed_package_is_no_proof():
+    change = repaired("patches/acme+2.0.0.patch", None, "+exports.parse = exports.loads")
+    assert tidy.gate([change], tidy.Bounds(())).status == "unproven"
+
+
+def test_a_suite_that_finishes_on_neither_side_is_no_proof():
+    cut = CheckResult(Check("test", "test", "pytest"), 137, "", 0, "deadline", {"a": TestResult("passed")})
+    (gate,) = suite.gates(Observation(PROJECT, (), (), (), (Pair(cut, cut),)))
+    assert gate.status == "unproven" and "time limit" in gate.summary
 
 
 def observed(kind, before, after):

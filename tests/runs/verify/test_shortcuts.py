@@ -52,6 +52,7 @@ def test_a_shortcut_is_named(signs, after, words):
         ("return acme.parse(text)", "acme.connect(); return acme.loads(text)"),
         ("return acme.parse(text)", "self.rows = acme.loads(text)"),
         ("acme.save(text)", "acme.store(text); acme.commit()"),
+        ("return acme.parse(text)", "rows = []; acme.load_into(text, rows); return rows"),
         ("acme.save(text); return 6", "acme.store(text); return (6)"),
         ("acme.save(text)", "acme.store(text); return 1"),
         ("acme.save(text)", "acme.store(text); return 'stored'"),

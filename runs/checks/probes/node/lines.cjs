@@ -15,7 +15,7 @@ function start(poster, session) {
   session.on("Debugger.paused", ({ params }) => {
     for (const breakpointId of params.hitBreakpoints || []) {
       post("Debugger.removeBreakpoint", { breakpointId });
-      (breakpoints.get(breakpointId) || []).forEach((place) => sendOnce("line", ...place));
+      (breakpoints.get(breakpointId) || []).forEach((place) => sendOnce("line", ...place, process.env.GREENBUMP_TEST || ""));
     }
     packages.cut(false);
     post("Debugger.resume");

@@ -54,7 +54,7 @@ def _watch_script(file: str) -> None:
         if code not in own:
             own[code] = trace.own_lines(code, wanted)
         if event == "line" and frame.f_lineno in own[code]:
-            send_once("line", file, str(frame.f_lineno))
+            send_once("line", file, str(frame.f_lineno), trace.Test.current)
         return look
 
     trace.Test.on_start.append(stop)

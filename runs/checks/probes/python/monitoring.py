@@ -78,5 +78,5 @@ def _calling(code: CodeType, offset: int, callee: object, argument: object) -> o
 def _reached(code: CodeType, line: int) -> object:
     _, file, lines = _lines[id(code)]
     if line in lines:
-        send_once("line", file, str(line))
+        send_once("line", file, str(line), trace.Test.current)
     return DISABLE

@@ -26,7 +26,7 @@ class Line(trace.Switch):
 
     def __pos__(self) -> None:
         self.clear()
-        send_once("line", *self.place)
+        send_once("line", *self.place, trace.Test.current)
         _glance()
 
 
