@@ -28,6 +28,7 @@ class Ledger:
     blocked: dict[Key, Proposal]
     covered: set[Key] = field(default_factory=set)
     owed: set[Key] = field(default_factory=set)  # Cut by the last sweep's budget.
+    paid: set[Key] = field(default_factory=set)  # Those of them on which the model had already been at work.
     obsolete: list[Group] = field(default_factory=list)  # Published, and no longer needed.
 
     @property
@@ -71,7 +72,9 @@ def reconcile(repository: Repository, scan: Scan, selection: Selection, base: st
         elif group.state == Group.State.PUBLISHED or hasattr(group, "pull"):
             ledger.obsolete.append(group)
         else:
-            ledger.owed |= set(map(key, updates)) if group.over_budget else set()
+            if group.over_budget:
+                ledger.owed.update(map(key, updates))
+                ledger.paid.update(map(key, updates if group.run and group.run.dollars else ()))
             retire(group, "A later sweep found other updates for these packages.")
     for name, proposal in ledger.blocked.items():
         if name not in ledger.covered and name not in wanted:

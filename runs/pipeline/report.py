@@ -83,6 +83,5 @@ def _trouble(repository: Repository, sweep_error: str) -> str:
         return f"Advisories could not be checked: {repository.audit_error}"
     if repository.problems:
         return "{file}:{line} cannot be read: {message}".format(**repository.problems[0])
-    return f"{repository.unknown_count} of its packages could not be looked up." * bool(
-        repository.unknown_count
-    )
+    unknown = repository.unknown_count
+    return f"{unknown} of its packages could not be looked up." if unknown else ""

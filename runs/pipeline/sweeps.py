@@ -3,11 +3,12 @@
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 
 from django.db import connection, transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from runs.ecosystems.values import Scan
@@ -23,11 +24,13 @@ from runs.pipeline import (
     scanning,
     trials,
 )
+from runs.pipeline.budget import spent
 from runs.pipeline.jobs import Lease
 from runs.pipeline.log import Listener, RunLog
 from runs.pipeline.reconcile import Ledger, defer, key, reconcile
 from runs.pipeline.running import end, give_up_on_crashes, running
 from runs.triage import grouping
+from runs.triage.decision import NEXT_TIME
 from runs.triage.selection import select, worst_kind
 from runs.triage.values import Proposal, Update
 from runs.trial.baseline import BrokenEnvironment, baseline
@@ -40,15 +43,11 @@ from runs.trial.threads import together
 from runs.trial.values import Outcome
 from runs.wording import count, listed
 
-NEXT_TIME = "The next sweep, in which it goes first."
-
 
 def work(lease: Lease) -> None:
     """The job's key is the repository's, so it never has two sweeps at once."""
-    waiting = Run.objects.filter(repository=lease.job.subject, group=None, state__in=Run.ACTIVE).order_by(
-        "pk"
-    )
-    while run := waiting.first():
+    waiting = Run.objects.filter(repository=lease.job.subject, group=None, state__in=Run.ACTIVE)
+    while run := waiting.order_by("pk").first():
         sweep(run, lease, benches.FRESH_SECONDS)
 
 
@@ -78,14 +77,14 @@ class Sweep:
     lease: Lease
     deadline: float
     repairs: threading.Semaphore
-    ties: dict[Update, list[str]] = field(default_factory=dict)
+    ties: dict[Update, list[str]]
+    ledger: Ledger
 
     def carry_out(self, proposal: Proposal) -> None:
         try:
             if cut := self._cut():
-                defer(
-                    self.run.repository, replace(proposal, reasons=(cut,), wake=NEXT_TIME), over_budget=True
-                )
+                deferred = replace(proposal, reasons=(cut,), wake=NEXT_TIME)
+                defer(self.run.repository, deferred, over_budget=True)
                 return
             for found in self.search.run(list(proposal.families)):
                 self._settle(found)
@@ -100,10 +99,10 @@ class Sweep:
         policy = self.search.bench.policy
         if Installation.get().paused:
             return "Greenbump was paused."
+        if time.monotonic() <= self.deadline:
+            return ""
         limit = f"`budget.sweep_minutes` in {policy.source('budget.sweep_minutes')}"
-        return f"The sweep used up its {policy.budget.sweep_minutes:g} minutes ({limit})." * (
-            time.monotonic() > self.deadline
-        )
+        return f"The sweep used up its {policy.budget.sweep_minutes:g} minutes ({limit})."
 
     def _settle(self, found: Found) -> None:
         with transaction.atomic():
@@ -115,9 +114,8 @@ class Sweep:
         with running(run, self.lease, parent=self.log) as log:
             found.log.replay(log)
             bench = self.search.bench.logging_to(log)
-            group = trials.conclude(
-                bench, run, self._with_ties(self._finish(bench, run, found, log)), self.lease
-            )
+            result = self._with_ties(self._finish(bench, run, found, log))
+            group = trials.conclude(bench, run, result, self.lease)
             self.log.note(f"{group.title}: {group.decision}. {group.reasons[0]}")
             if _opens_itself(bench, group):
                 decisions.approve(None, group, run.commit)
@@ -127,10 +125,17 @@ class Sweep:
         if not (_may_repair(bench, flat(trial.families)) and wants_repair(bench, trial)):
             return outcome(bench, by_family(bench, trial))
         if not (cut := self._cut()) and self.repairs.acquire(blocking=False):
-            return trials.mend(bench, run, trial, trial, log)
+            return self._at_most_twice(run, trials.mend(bench, run, trial, trial, log))
         limit = f"`budget.sweep_repairs` in {bench.policy.source('budget.sweep_repairs')}"
         cut = cut or f"The sweep used up its {count(bench.policy.budget.sweep_repairs, 'repair')} ({limit})."
         return replace(outcome(bench, trial), stopped=cut, out_of_budget=True)
+
+    def _at_most_twice(self, run: Run, result: Outcome) -> Outcome:
+        """A repair that no budget is enough for must not be paid for again by every sweep."""
+        again = self.ledger.paid.issuperset(map(key, result.updates))
+        if not (result.out_of_budget and again and spent(Q(run=run))):
+            return result
+        return replace(result, out_of_budget=False, stopped=f"{result.stopped} The last sweep ended so too.")
 
     def _with_ties(self, result: Outcome) -> Outcome:
         notes = dict.fromkeys(note for update in result.updates for note in self.ties.get(update, ()))
@@ -175,7 +180,9 @@ def _triage(bench: Bench, run: Run, scan: Scan, log: RunLog, lease: Lease) -> No
         }
         search = Search(replace(bench, wanted=tuple(ledger.new), releases=releases))
         deadline = time.monotonic() + budget.sweep_minutes * 60
-        this = Sweep(search, run, log, lease, deadline, threading.Semaphore(budget.sweep_repairs), ties)
+        this = Sweep(
+            search, run, log, lease, deadline, threading.Semaphore(budget.sweep_repairs), ties, ledger
+        )
         log.step("Trials")
         together([partial(this.carry_out, proposal) for proposal in proposals], bounded=True)
     Repository.objects.filter(pk=repository.pk).update(swept_at=timezone.now())
@@ -199,11 +206,9 @@ def _plan(bench: Bench, scan: Scan, ledger: Ledger) -> tuple[list[Proposal], dic
 
 def _may_repair(bench: Bench, updates: Sequence[Update]) -> bool:
     kind = worst_kind(updates)
-    return (
-        bench.policy.migrate_majors
-        if kind == "major"
-        else kind == "minor" or any(one.fixes for one in updates)
-    )
+    if kind == "major":
+        return bench.policy.migrate_majors
+    return kind == "minor" or any(one.fixes for one in updates)
 
 
 def _opens_itself(bench: Bench, group: Group) -> bool:

@@ -27,7 +27,9 @@ from runs.trial.outcome import by_family, carrying, outcome
 from runs.trial.repair import Agent, repair, with_codemods
 from runs.trial.trial import Trial, attempt
 from runs.trial.values import Outcome
+from runs.verify.privacy import declaration
 from runs.verify.values import Verification
+from runs.wording import listed
 
 
 def work(lease: Lease) -> None:
@@ -145,7 +147,7 @@ def _declared(bench: Bench, update: Update, name: str) -> list[Dependency]:
 
 
 def _ruling(bench: Bench, run: Run, result: Outcome) -> Ruling:
-    ruling = rule(result, _freed_by(bench, result))
+    ruling = rule(result, _way_out(bench, result) if result.conflicts else "")
     if result.commit is None and result.verdict == "unverified":
         return replace(ruling, decision="escalated", reasons=result.verification.reasons)
     if ruling.category != "security" and (outgrown := _outgrown(bench, result)):
@@ -166,22 +168,29 @@ def _outgrown(bench: Bench, result: Outcome) -> str:
     return ""
 
 
-def _freed_by(bench: Bench, result: Outcome) -> list[str]:
-    """The newest releases of the packages that cap this update, where they no longer do."""
+def _way_out(bench: Bench, result: Outcome) -> str:
+    """Whether the newest releases of the packages that cap this update, declared or not, still do."""
     update = result.updates[0]
+    versions = catalog.versions(update.ecosystem)
+    project = next(one for one in bench.source.affected((update,)) if one.folder in update.projects)
+    held = ground(bench, project).pins.versions
     capping = [
-        replace(found[0], direct=True)
+        replace(declaration(project, name), current=held[name][-1], direct=True)
         for name in result.conflicts
-        if (found := _declared(bench, update, name))
+        if held.get(name)
     ]
-    findings = examine(capping, bench.lookup, dates=False)[0] if capping else ()
+    findings, _ = examine(capping, bench.lookup, dates=False)
     details = bench.lookup.details([(one.dependency, one.target) for one in findings if one.target])
-    admits = catalog.versions(update.ecosystem).admits
-    return [
+    freeing = [
         f"{name} to {version}"
         for (name, version), facts in details.items()
-        if all(admits(facts.requires.get(one.name, ""), one.target) for one in result.updates)
+        if all(versions.admits(facts.requires.get(one.name, ""), one.target) for one in result.updates)
     ]
+    if len(freeing) == len(result.conflicts):
+        return f"Upgrading {listed(freeing)} first would free it."
+    if len(details) + sum(one.status == "current" for one in findings) < len(result.conflicts):
+        return "Whether a newer release does could not be found out."
+    return f"Upgrading {listed(freeing)} would not be enough." if freeing else "No release of it does yet."
 
 
 def _same(earlier: Run, evidence: Evidence) -> bool:

@@ -9,6 +9,8 @@ from runs.triage.values import Category, Decision, Update
 from runs.trial.values import Outcome
 from runs.wording import count, listed
 
+NEXT_TIME = "The next sweep, in which it goes first."
+
 
 @dataclass(frozen=True)
 class Ruling:
@@ -18,27 +20,22 @@ class Ruling:
     wake: str = ""
 
 
-def rule(outcome: Outcome, freed_by: Sequence[str] = ()) -> Ruling:
-    """`freed_by` holds the upgrades of other packages that would lift their cap on this one."""
+def rule(outcome: Outcome, way_out: str = "") -> Ruling:
+    """`way_out` says whether upgrading the packages that cap this one would free it."""
     kind, evidence = category(outcome.updates), outcome.verification.reasons
     stopped = (outcome.stopped,) if outcome.stopped else ()
     if outcome.conflicts and kind != "security":
-        cap = f"{listed(outcome.conflicts)} does not allow this version."
-        way = (
-            f"Upgrading {listed(freed_by)} first would free it." if freed_by else "No release of it does yet."
-        )
-        return Ruling(
-            "blocked", "deferred", (f"{cap} {way}", *evidence), f"When {listed(outcome.conflicts)} allows it."
-        )
+        holders = listed(outcome.conflicts)
+        cap = f"{holders} does not allow this version. {way_out}".strip()
+        return Ruling("blocked", "deferred", (cap, *evidence), f"When {holders} allows it.")
     if outcome.out_of_budget and outcome.verdict == "failed" and kind != "security":
-        return Ruling("blocked", "deferred", (*stopped, *evidence), "The next sweep, in which it goes first.")
+        return Ruling("blocked", "deferred", (*stopped, *evidence), NEXT_TIME)
     if outcome.verdict == "failed":
-        tries = [f"{count(outcome.attempts, 'repair attempt')} did not mend it."] * bool(
-            outcome.attempts and not stopped
-        )
+        unmended = f"{count(outcome.attempts, 'repair attempt')} did not mend it."
+        ending = (unmended,) if outcome.attempts and not stopped else stopped
         questions = outcome.report.questions if outcome.report else ()
         rules = [*_security(outcome.updates), *outcome.verification.concerns]
-        return Ruling(kind, "escalated", (*evidence, *stopped, *tries, *rules, *questions))
+        return Ruling(kind, "escalated", (*evidence, *ending, *rules, *questions))
     if grounds := tuple(_grounds(outcome)):
         return Ruling(kind, "escalated", (*grounds, *evidence, *stopped))
     rules = [
@@ -76,10 +73,8 @@ def _reach(outcome: Outcome) -> Iterator[str]:
     sites = {proof.name: proof.sites for proof in outcome.verification.proofs}
     for update in outcome.updates:
         if update.fixes:
-            direct = (
-                f"The code uses it in {count(sites[update.name], 'place')}" if sites.get(update.name) else ""
+            places = sites.get(update.name)
+            use = (
+                f"The code uses it in {count(places, 'place')}" if places else "No direct use of it was found"
             )
-            yield (
-                f"{direct or 'No direct use of it was found'}; whether "
-                "the affected part is reached is unknown."
-            )
+            yield f"{use}; whether the affected part is reached is unknown."

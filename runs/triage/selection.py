@@ -76,27 +76,34 @@ def fixed_by(finding: Finding, version: str) -> Update:
 
 
 def _choices(finding: Finding, rules: Rules) -> Iterator[tuple[Update, Release, Bar | None]]:
-    """At most one update within the major and one beyond it. A fix takes the place of the first."""
-    offers = [(update_to(finding, release.version), release) for release in finding.offers]
-    lanes = [
-        [offer for offer in reversed(offers) if (offer[0].kind == "major") == major]
-        for major in (False, True)
-    ]
-    lanes[0] = _keeping_runtimes(lanes[0], finding.dependency, rules)
-    if not finding.dependency.direct:
-        lanes = []
-    if fix := _lowest_fix(finding):
-        lanes = [[fix], *(lane for lane in lanes[1:] if fix[0].kind != "major")]
-    for lane in filter(None, lanes):
-        judged = ((update, release, _rule(update, release, rules)) for update, release in lane)
-        update, release, bar = next((one for one in judged if not one[2]), None) or (
-            *lane[0],
-            _rule(*lane[0], rules),
-        )
-        yield update, release, bar or _hold(update, rules)
+    """At most one update within the major and one beyond it."""
+    for lane in filter(None, _lanes(finding, rules)):
+        best = next((offer for offer in lane if not _rule(*offer, rules)), lane[0])
+        yield *best, _rule(*best, rules) or _hold(best[0], rules)
     if finding.beyond and (finding.dependency.direct or finding.advisories):
         bar = Bar(finding.held, "When the project's own limit is lifted.")
         yield update_to(finding, finding.beyond), Release(finding.beyond), bar
+
+
+def _lanes(finding: Finding, rules: Rules) -> Iterator[list[Offer]]:
+    """The offers on each side of the major, best first. Fixes take the place of the others on their side."""
+    offers = [(fixed_by(finding, release.version), release) for release in finding.offers]
+    fixed = 0
+    for major in (False, True):
+        lane = [offer for offer in offers if (offer[0].kind == "major") == major]
+        if (most := max((len(update.fixes) for update, _ in lane), default=0)) > fixed:
+            fixed = most
+            lane = [offer for offer in lane if len(offer[0].fixes) == most]
+            # A refusal of the lowest fix must not keep every later one away.
+            yield lane[::-1] if _refused(lane[0][0], rules) else lane
+        elif finding.dependency.direct:
+            lane = [(replace(update, fixes=()), release) for update, release in reversed(lane)]
+            yield lane if major else _keeping_runtimes(lane, finding.dependency, rules)
+
+
+def _refused(update: Update, rules: Rules) -> bool:
+    bar = _hold(update, rules)
+    return bool(bar and bar.settled)
 
 
 def _keeping_runtimes(lane: list[Offer], dependency: Dependency, rules: Rules) -> list[Offer]:
@@ -104,19 +111,11 @@ def _keeping_runtimes(lane: list[Offer], dependency: Dependency, rules: Rules) -
     supports = catalog.versions(dependency.ecosystem).supports
     tested = rules.tested_on.get((dependency.ecosystem, dependency.project), ())
     ranked = sorted(lane, key=lambda offer: sum(not supports(offer[1].runtime, one) for one in tested))
-    refused = ranked and (bar := _hold(ranked[0][0], rules)) and bar.settled
-    return lane if refused else ranked
+    return lane if ranked and _refused(ranked[0][0], rules) else ranked
 
 
-def _lowest_fix(finding: Finding) -> Offer | None:
-    """The lowest release that fixes as much as any does."""
-    offers = [(fixed_by(finding, one.version), one) for one in finding.offers] if finding.advisories else []
-    best = max(offers, key=lambda offer: len(offer[0].fixes), default=None)
-    return best if best and best[0].fixes else None
-
-
-def _rule(update: Update, release: Release, rules: Rules) -> Bar | None:
-    policy, versions = rules.policy, catalog.versions(update.ecosystem)
+def forbidden(update: Update, policy: Policy) -> Bar | None:
+    versions = catalog.versions(update.ecosystem)
     for rule in policy.ignore:
         covered = versions.admits(rule.versions, update.target) and update.kind in (rule.kinds or KINDS)
         if matches(rule.package, update.name) and covered:
@@ -131,6 +130,13 @@ def _rule(update: Update, release: Release, rules: Rules) -> Bar | None:
                 f"`pin` in {policy.source(f'pin.{pattern}')} keeps it at {allowed}.",
                 "When that pin is lifted.",
             )
+    return None
+
+
+def _rule(update: Update, release: Release, rules: Rules) -> Bar | None:
+    policy, versions = rules.policy, catalog.versions(update.ecosystem)
+    if bar := forbidden(update, policy):
+        return bar
     for name, lowest in policy.runtimes.items():
         if name == update.ecosystem and not versions.supports(release.runtime, lowest):
             reason = (

@@ -123,7 +123,7 @@ def _judge(bench: Bench, draft: Draft, observations: Sequence[Observation]) -> T
         checks=tuple(one for seen in observations for one in verdict.comparisons(seen)),
         impacts=tuple(impact for seen in observations for impact in seen.impacts),
         moved=tuple(dict.fromkeys(moved for seen in observations for moved in seen.moved)),
-        concerns=(*(concern for _, concern in flagged), *sensitive.concerns(changes)),
+        concerns=(*dict.fromkeys(concern for _, concern in flagged), *sensitive.concerns(changes)),
         notes=_notes(bench, draft, observations),
     )
     names = frozenset(name for name, _ in flagged)

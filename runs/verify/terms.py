@@ -1,4 +1,4 @@
-"""Changes in a package's terms that no test would show: licence, runtime and install scripts."""
+"""Changes that no test would show: licences, runtimes, install scripts, and what an update drags along."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from runs.ecosystems import catalog
 from runs.ecosystems.installing import Installed
 from runs.triage.policy import Policy, matches
+from runs.triage.selection import forbidden
+from runs.triage.values import Update
 from runs.verify.facts import Observation
 
 FAMILIES = re.compile(
@@ -22,20 +24,43 @@ SPELLED_OUT = {
 
 
 def concerns(seen: Observation, policy: Policy) -> Iterator[tuple[str, str]]:
-    """Each with the package that it is about."""
+    """Each with the update that it is about, or with each that may have brought its package in."""
     known = {(package.name, package.version) for package in seen.old}
     earlier = {package.name: package for package in seen.old}
-    for new in {
-        (one.name, one.version): one for one in seen.new if (one.name, one.version) not in known
-    }.values():
-        for concern in _concerns(earlier.get(new.name), new, seen, policy):
-            yield new.name, f"{new.name} {new.version} {concern}."
+    arrived = {(one.name, one.version): one for one in seen.new if (one.name, one.version) not in known}
+    for new in arrived.values():
+        old = earlier.get(new.name)
+        terms = [f"{one}." for one in _concerns(old, new, seen, policy)]
+        for concern in (*terms, *_dragged(old, new, seen, policy)):
+            for name in _causes(new, seen):
+                yield name, f"{new.name} {new.version} {concern}"
+
+
+def _causes(package: Installed, seen: Observation) -> list[str]:
+    updated = {update.name for update in seen.updates}
+    near = {*package.requires, *(one.name for one in seen.new if package.name in one.requires)}
+    return [package.name] if package.name in updated else sorted(updated & near) or [package.name]
+
+
+def _dragged(old: Installed | None, new: Installed, seen: Observation, policy: Policy) -> Iterator[str]:
+    """A resolver moves what it must, and knows neither the policy nor the group's class."""
+    asked = any(update.name == new.name for update in seen.updates)
+    versions = catalog.versions(seen.project.ecosystem)
+    stayed = old and any((one.name, one.version) == (old.name, old.version) for one in seen.new)
+    if not old or asked or stayed or None in (versions.key(old.version), versions.key(new.version)):
+        return
+    kind = versions.kind(old.version, new.version)
+    declared = any(one.direct and one.name == new.name for one in seen.project.dependencies)
+    if bar := forbidden(Update(seen.project.ecosystem, new.name, old.version, new.version, kind), policy):
+        yield f"had to come along, against the policy. {bar.reason}"
+    elif kind == "major" and declared and all(update.kind != "major" for update in seen.updates):
+        yield f"had to come along, which is a major update from {old.version}."
 
 
 def _concerns(old: Installed | None, new: Installed, seen: Observation, policy: Policy) -> Iterator[str]:
     if old and old.license and _family(old.license) != _family(new.license):
         yield f"changes its licence from {old.license[:60]} to {new.license[:60] or 'none'}"
-    if rule := _forbidden(new.license, policy):
+    if rule := _breach(new.license, policy):
         yield (
             f"is under {new.license[:60] or 'no licence'}, "
             f"against `licenses.{rule}` in {policy.source(f'licenses.{rule}')}"
@@ -66,7 +91,7 @@ def _family(license: str) -> set[str]:
     return found | editions if found else set(re.findall(r"\w+", text))
 
 
-def _forbidden(license: str, policy: Policy) -> str | None:
+def _breach(license: str, policy: Policy) -> str | None:
     """An expression is acceptable when one of its alternatives is, in all of its parts."""
     rules = policy.licenses
     choices = [re.split(r" (?:AND|WITH) ", choice) for choice in re.sub(r"[()]", "", license).split(" OR ")]

@@ -90,6 +90,40 @@ def test_a_cap_defers_the_update_and_names_who_holds_it(world):
     pypi = {"aa": [release("aa", "1.0.0", requires=["bb<2"])], "bb": releases("bb", "2.0.0")}
     group = parts.start(world, pypi).triage()["bb==2.0.0"]
     assert (group["class"], group["decision"], group["wake"]) == ("blocked", "deferred", "When aa allows it.")
+    assert "No release of it does yet" in group["reasons"][0]
+
+
+def test_a_cap_that_an_undeclared_packages_next_release_lifts_says_so(world):
+    pypi = {
+        "top": [release("top", "1.0.0", requires=["aa<2"])],
+        "aa": [release("aa", "1.0.0", requires=["bb<2"]), release("aa", "2.0.0", requires=["bb"])],
+        "bb": releases("bb", "2.0.0"),
+    }
+    pins = {"requirements.txt": "top==1.0.0\nbb==1.0.0\n"}
+    reason = parts.start(world, pypi, pins).triage()["bb==2.0.0"]["reasons"][0]
+    assert "Upgrading aa to 2.0.0 would not be enough" in reason
+
+
+@pytest.mark.parametrize(
+    ("needed", "policy", "words"),
+    [("2.0.0", "", "a major update from 1.0.0"), ("1.1.0", 'pin = {aa = "<1.1"}', "`pin` in greenbump.toml")],
+)
+def test_a_patch_that_drags_a_major_or_a_pinned_package_along_is_escalated(world, needed, policy, words):
+    pypi = {
+        "aa": [release("aa", "1.0.0", requires=["bb==1.0.0"]), release("aa", needed, requires=["bb"])],
+        "bb": releases("bb", "1.0.1"),
+        "cc": releases("cc", "1.0.1"),
+    }
+    groups = parts.start(world, pypi, {"greenbump.toml": policy}).triage()
+    assert (groups["bb==1.0.1"]["decision"], fates(groups)["cc==1.0.1"]) == ("escalated", ACCEPTED)
+    assert words in groups["bb==1.0.1"]["reasons"][0]
+
+
+def test_a_culprit_whose_failure_is_a_test_that_was_skipped_before_is_split_out(world):
+    test = "import pytest\nfrom importlib.metadata import version\n\n\ndef test_old():\n    assert 0\n\n\n"
+    test += "@pytest.mark.skipif(version('bb') == '1.0.0', reason='')\ndef test_new():\n    assert 0\n"
+    parts.start(world, {name: releases(name, "1.0.1") for name in ("aa", "bb")}, {"tests/test_new.py": test})
+    assert fates(world.triage()) == {"aa==1.0.1": ACCEPTED, "bb==1.0.1": CULPRIT}
 
 
 def test_a_release_that_the_runtime_is_too_old_for_is_deferred(world):
@@ -116,6 +150,13 @@ def test_what_a_budget_cuts_is_deferred_and_taken_up_next_time(world, limit):
     assert (group["decision"], world.requests) == ("deferred", []) and "goes first" in group["wake"]
     commit(world.repo, {"greenbump.toml": None})
     assert [group["verdict"] for group in world.triage().values()] == ["verified"]
+
+
+def test_a_repair_that_outruns_its_budget_twice_is_escalated_and_not_paid_for_again(world):
+    costly = {"calls": [acme.call("read_file", path="app.py")], "usage": {"output_tokens": 10**6}}
+    world.start(pypi={"acme": MINOR}).model(*[costly] * 3)
+    decisions = [world.triage()["acme==1.1.0"]["decision"] for _ in range(3)]
+    assert (decisions, len(world.requests)) == (["deferred", "escalated", "escalated"], 2)
 
 
 def test_a_sweep_with_nothing_new_runs_nothing(world):

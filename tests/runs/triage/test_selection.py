@@ -57,6 +57,21 @@ def test_a_fix_skips_the_cooldown_and_aims_low_even_for_a_transitive_package():
     assert targets(finding(*offers, advisories=FLAW, direct=False)) == (["1.0.2"], [])
 
 
+def test_a_fix_in_the_next_major_keeps_nothing_within_this_one_away():
+    late = (Advisory("TEST-2", fixed="2.0.0"),)
+    offers = ("1.0.2", "1.1.0", "2.0.0", "2.1.0")
+    assert targets(finding(*offers, advisories=late)) == (["1.1.0", "2.0.0"], [])
+    assert targets(finding(*offers, advisories=FLAW + late)) == (["1.0.2", "2.0.0"], [])
+    assert targets(finding(*offers, advisories=late, direct=False)) == (["2.0.0"], [])
+
+
+def test_a_fix_that_is_ignored_or_rejected_gives_way_to_a_later_one():
+    found = finding("1.0.2", "1.0.3", "1.1.0", advisories=FLAW)
+    assert targets(found, '[[ignore]]\npackage = "acme"\nversions = "==1.0.2"') == (["1.0.3"], [])
+    holds = [Hold("python", "acme", version, "rejected") for version in ("1.0.2", "1.1.0")]
+    assert (targets(found, holds=holds[:1]), targets(found, holds=holds)) == ((["1.1.0"], []), ([], []))
+
+
 def test_without_a_date_the_cooldown_counts_from_the_first_sighting():
     undated = finding(Release("1.0.1"))
     assert targets(undated, first_seen=lambda update: NOW) == ([], ["1.0.1"])
