@@ -67,7 +67,9 @@ def evaluate(repository: Repository, wish: Wish, listener: Listener) -> Evaluati
     wanted = len(cases) if wish.commits else min(wish.cases, len(cases))
     with benches.open_source(repository, forges.fetch_base(repository)) as today:
         budget = _budget(today.policy.budget, wish, wanted)
-    with inline.holding(jobs.claim_here("eval", repository.pk, repository)) as lease:
+    if not (claimed := jobs.claim_here("eval", repository.pk, repository)):
+        raise UserError("This repository is being evaluated already. Wait for that, or cancel it.")
+    with inline.holding(claimed) as lease:
         abandon(lease)
         run = Run.objects.create(repository=repository, kind=Run.Kind.EVALUATION)
         Evaluation.objects.create(run=run, model=model.model, k=wish.k)

@@ -12,7 +12,7 @@ from runs.errors import UserError
 from runs.forges.values import RateLimited
 from runs.logs import redacted
 from runs.models import Group, Run
-from runs.pipeline import jobs, notify, publish, scanning, sweeps, trials
+from runs.pipeline import evaluations, jobs, notify, publish, scanning, sweeps, trials
 from runs.pipeline.jobs import Lease, LeaseLost
 from runs.pipeline.log import storable
 from runs.pipeline.pulls import following, polling, trying
@@ -31,6 +31,7 @@ HANDLERS: dict[str, Callable[[Lease], None]] = {
     "pull": following.work,
     "publish": publish.work,
     "report": notify.work,
+    "eval": evaluations.abandon,
 }
 logger = logging.getLogger(__name__)
 

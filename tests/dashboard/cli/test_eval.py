@@ -1,8 +1,10 @@
 import json
 
 import pytest
+from django.utils import timezone
 
 from runs.models import Evaluation, Installation, Job, Lesson, Run, Spend, User
+from runs.pipeline import jobs, repositories
 from tests.support import acme
 from tests.support.acme import FIXED, call, writes
 from tests.support.repos import commit, git
@@ -58,6 +60,7 @@ def test_a_repair_that_passes_only_the_visible_tests_fails_its_case(past, client
     page = client.get(f"/evals/{Evaluation.objects.get().pk}/").text
     assert "50%" in page and "test_negative_numbers" in page
     assert "map(abs" in client.get(f"/runs/{case['replays'][1]['run']}/transcript/").text
+    assert {client.get(f"/runs/{run.pk}/").status_code for run in Run.objects.all()} == {200}
 
 
 def test_the_agent_sees_nothing_of_the_future(world):
@@ -117,6 +120,17 @@ def test_a_failure_of_the_service_stops_it_and_is_not_held_against_the_agent(pas
     result = evaluate(past.model(error))
     assert (result.code, result.cases, len(past.requests)) == (1, [], 1)
     assert "credit" in result.stopped and not Run.objects.filter(state__in=Run.ACTIVE).exists()
+
+
+def test_one_evaluation_runs_at_a_time_and_a_worker_ends_one_that_was_killed(past):
+    repository = repositories.local_repository(past.repo)
+    jobs.claim_here("eval", repository.pk, repository)
+    run = Run.objects.create(repository=repository, kind=Run.Kind.EVALUATION, state=Run.State.RUNNING)
+    assert "being evaluated already" in evaluate(past.model()).err
+    Job.objects.update(lease_until=timezone.now())
+    past.work()
+    run.refresh_from_db()
+    assert (run.state, run.error, Job.objects.count()) == ("stopped", "Its process was killed.", 0)
 
 
 def test_the_candidates_are_listed_without_a_key(past):
