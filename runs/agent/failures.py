@@ -83,6 +83,7 @@ def _explained(tests: list[tuple[str, str, str]]) -> bool:
 
 def _of_check(result: CheckResult) -> list[Cause]:
     how = f"exit code {result.exit_code}" if result.ending == "exited" else f"stopped ({result.ending})"
-    title = f"{result.check.name} (`{result.check.command}`): {how}"
+    name, command = result.check.name, result.check.command
+    title = f"{name} (`{command}`): {how}" if command else f"{name}: failed"  # A gate has no command.
     new = ["New findings:", *result.findings[:40], "Output:"] if result.findings else []
     return [Cause(title, "\n".join([*new, COLOUR.sub("", result.output)]))]

@@ -94,6 +94,11 @@ def test_a_test_that_was_never_collected_comes_with_the_output(desk):
     assert "ImportError: no parse" in message(desk, failures=(result,))
 
 
+def test_a_failed_gate_is_not_shown_as_a_command(desk):
+    result = CheckResult(Check("No removed API in use", "build", ""), 1, "app.py:5 uses acme.parse", 0)
+    assert "## No removed API in use: failed\napp.py:5" in message(desk, failures=(result,))
+
+
 def test_sixty_sites_in_twelve_files_are_all_shown(desk):
     body = "".join(f"    value_{n} = acme.parse(row, strict=True)\n" for n in range(1, 400))
     lay(desk.root, {f"m{n}.py": body for n in range(12)})
