@@ -52,7 +52,12 @@ def _by_manager(job: Job, pins: Pins, locker: lockers.Locker) -> str:
         steps.append(cache_first([*_uv_install(job, pins), *needed]))
     if steps:
         shown = shlex.join(["uv", "pip", "install", *missing, "-c", state.OUTSIDE])
-        job.run(script(*steps, _precompile(job)), "install the checks' tools", shown, job.pip_tools())
+        job.run(
+            script(*steps, _precompile(job)),
+            "install the checks' tools",
+            shown,
+            job.pip_tools(for_checks=True),
+        )
     return sync.shown
 
 

@@ -134,21 +134,24 @@ class Job:
         ]
         return f"{{ {made} || {script(create)}; }}"
 
-    def indexes(self) -> dict[str, str]:
-        """uv takes a name from the first index that has it, so the private ones come first."""
+    def indexes(self, for_checks: bool = False) -> dict[str, str]:
+        """uv takes a name from the first index that has it, so the private ones come first.
+
+        A lockfile may name only private indexes, which need not have the checks' own programs.
+        """
         registries = self.space.site.registries
         named = dict.fromkeys(url for d in self.setup.project.dependencies for url in d.registries or [""])
-        own = registries.candidates("python", "", list(named))
+        own = registries.candidates("python", "", [*named, *[""] * for_checks])
         if self.setup.project.manager == "pipenv":  # It sends the public index's old names to the default.
             own = tuple(filter(registries.allows, own)) or (registries.default("python"),)
         urls = dict.fromkeys([*registries.routes("python").values(), *own])
         *first, last = sorted(urls, key=lambda url: url == registries.default("python"))
         return {"UV_DEFAULT_INDEX": last} | ({"UV_INDEX": " ".join(first)} if first else {})
 
-    def pip_tools(self) -> Tools:
+    def pip_tools(self, for_checks: bool = False) -> Tools:
         """For `uv pip`, which must not be turned away by a project that asks for another uv."""
         foreign = {"UV_NO_CONFIG": "1"} if "required-version" in self.uv_settings() else {}
-        return Tools(self.indexes() | foreign)
+        return Tools(self.indexes(for_checks) | foreign)
 
     def run(self, line: str, doing: str, shown: str, tools: Tools, folder: str | None = None) -> None:
         base = uv_tools(self.setup.runtime, self.setup.plan.image) | Tools({"UV_CACHE_DIR": f"{CACHE}/uv"})

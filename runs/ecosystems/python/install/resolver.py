@@ -90,6 +90,7 @@ def compile_pins(
     preferred: Mapping[str, str],
     doing: str,
     cached: bool = False,
+    for_checks: bool = False,
 ) -> str:
     """The resolution, a pin to a line. A `preferred` version is taken wherever it fits."""
     output = job.scratch("resolved.txt", exactly(preferred))
@@ -97,8 +98,7 @@ def compile_pins(
     argv += ["--python", job.python, "-c", job.scratch("constraints.txt", constraints), "-o", output]
     argv += ["--no-header", "--no-annotate", "--no-strip-extras", "--no-generate-hashes"]
     argv += [] if "--universal" in arguments else ["--no-universal"]
-    job.run(
-        cache_first(argv) if cached else script(argv), doing, f"uv pip compile  # {doing}", job.pip_tools()
-    )
+    line = cache_first(argv) if cached else script(argv)
+    job.run(line, doing, f"uv pip compile  # {doing}", job.pip_tools(for_checks))
     found = PIN.findall(files.read_text(job.space.env, "work/resolved.txt"))
     return "".join(f"{name}{extras}=={version}\n" for name, extras, version in found)

@@ -45,7 +45,9 @@ def settle(job: Job, requirements: Sequence[str], fixed: Mapping[str, str], agai
         declared = {d.name: d.current for d in dependencies if d.current}
         releases.confirm_private(job, [*(d.name for d in dependencies), *map(name_of, requirements)])
         doing = "resolve the dependencies"
-        outside = resolver.compile_pins(job, [*arguments, *dated], exactly(fixed), declared, doing, again)
+        outside = resolver.compile_pins(
+            job, [*arguments, *dated], exactly(fixed), declared, doing, again, for_checks=bool(locker)
+        )
         releases.confirm_private(job, pinned(outside))
     versions = {name: (version,) for name, version in pinned(outside).items()}
     kept = {OUTSIDE: outside, FURTHER: "".join(f"{line}\n" for line in requirements)}

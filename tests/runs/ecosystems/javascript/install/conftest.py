@@ -27,9 +27,8 @@ def registry():
 
 @pytest.fixture(scope="session")
 def private_registry():
-    with Index(
-        {"npm": {"@acme/core": releases("1.0.0", "1.1.0", "1.2.0")}}, authorization=f"Bearer {TOKEN}"
-    ) as index:
+    core = releases("1.0.0", "1.1.0", "1.2.0", files={"index.js": "exports.double = (n) => 2 * n;\n"})
+    with Index({"npm": {"@acme/core": core}}, authorization=f"Bearer {TOKEN}") as index:
         yield index
 
 

@@ -6,7 +6,8 @@ import pytest
 
 from runs.ecosystems.installing import InstallError, Pins
 from runs.ecosystems.javascript.install import installer
-from tests.support.repos import lay
+from runs.home import home
+from tests.support.repos import git, lay, make_repo
 
 CURRENT = ["", "pnpm@10.34.11", "yarn@1.22.22", "yarn@4.13.0"]
 OLD = ["npm@6.14.18", "pnpm@8.15.9"]
@@ -154,3 +155,25 @@ def test_a_catalog_entry_moves_alone(checkout):
 
     assert repo.text("pnpm-workspace.yaml") == settings.replace("^1.0.0", "^1.1.0")
     assert sorted(on_disk(installer.install(repo.space, setup, pins))["plain"]) == ["1.1.0", "2.1.0"]
+
+
+@pytest.mark.parametrize("manager", CURRENT)
+def test_the_command_upgrades_a_scoped_private_package_and_shows_no_token(
+    checkout, site, registry, private_registry, world, monkeypatch, manager
+):
+    manifest = managed_by(manager, dependencies={"@acme/core": "^1.0.0"}, scripts={"test": "node --test"})
+    repo = checkout(manifest).lock(**{"@acme/core": "1.0.0"})
+    changing = {"package.json", *repo.project.lockfiles}
+    test = 'require("node:test")("double", () => require("node:assert")(require("@acme/core").double(1)));\n'
+    files = {name: repo.text(name) for name in changing} | {"test/core.test.js": test}
+    world.repo = make_repo(world.folder / "repo", files)
+    token = site.registries.listed[-1].token
+    listed = f'[[registry]]\nurl = "{private_registry.url}/npm/"\ntoken = "{token}"\nprivate = ["@acme/*"]\n'
+    lay(home(), {"registries.toml": listed})
+    (home() / "tools").symlink_to(site.tools)
+    monkeypatch.setenv("npm_config_registry", f"{registry.url}/npm/")
+    result = world.upgrade("--to", "1.1.0", package="@acme/core")
+
+    assert result.verdict == "verified", result.reasons
+    assert set(git(world.repo, "diff", "--name-only", "main", result.branch).split()) == changing
+    assert token not in result.out + result.err + git(world.repo, "log", "--patch", f"main..{result.branch}")

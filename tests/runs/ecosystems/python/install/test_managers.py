@@ -3,6 +3,7 @@
 import difflib
 import json
 import re
+from base64 import b64encode
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -12,7 +13,10 @@ from runs.ecosystems.installing import InstallError
 from runs.ecosystems.python.install import installer
 from runs.ecosystems.python.install.job import UV, VENV, Job
 from runs.ecosystems.python.install.lockers import pipenv, programs
+from runs.home import home
 from runs.workspace import Tools
+from tests.support.index import Index
+from tests.support.repos import git, make_repo
 
 PEP_621 = """[project]
 name = "shop"
@@ -209,3 +213,45 @@ def test_pipenv_keeps_what_was_locked_for_another_platform(rig):
     rig.start(files | {pipenv.LOCKFILE: json.dumps(lock, indent=4, sort_keys=True) + "\n"})
     rig.bump({"other": "1.1.0"})
     assert json.loads(rig.files[pipenv.LOCKFILE])["default"].keys() == lock["default"].keys()
+
+
+CORP = '[project]\nname = "shop"\nversion = "1.0"\nrequires-python = ">=3.11"\ndependencies = ["corp==1.0"]\n'
+NAMED = 'name = "corp"\nurl = "URL"\n'
+EXTRA = "--extra-index-url URL\ncorp==1.0\n"
+PRIVATE = {
+    "uv": f"{CORP}[[tool.uv.index]]\n{NAMED}",
+    "poetry": f"{CORP}[tool.poetry]\npackage-mode = false\n[[tool.poetry.source]]\n{NAMED}",
+    "pdm": f"{CORP}[tool.pdm]\ndistribution = false\n[[tool.pdm.source]]\n{NAMED}",
+    "pipenv": f'[[source]]\n{NAMED}verify_ssl = false\n[packages]\ncorp = "==1.0"\n',
+    "pip-tools": EXTRA,
+    "uv-pip": EXTRA,
+}
+COMPILERS = {
+    "pip-tools": f"{programs.BIN}/pip-compile --no-emit-index-url requirements.in",
+    "uv-pip": f"{UV} pip compile requirements.in -o requirements.txt",
+}
+
+
+@pytest.mark.parametrize("manager", PRIVATE)
+def test_the_command_upgrades_a_private_package_and_shows_no_password(
+    rig, make_rig, world, shared_tools, monkeypatch, manager
+):
+    login = b64encode(b"me:s3cret").decode()
+    code = {"corp/__init__.py": "def double(number):\n    return 2 * number\n"}
+    spec = {"pypi": {"corp": [{"version": version, "files": code} for version in ("1.0", "2.0")]}}
+    with Index(spec, authorization=f"Basic {login}") as private:
+        url = f"{private.url}/simple"
+        monkeypatch.setenv("GREENBUMP_REGISTRIES", url.replace("://", "://me:s3cret@"))
+        compiling = "requirements.in", "", "requirements.txt", COMPILERS.get(manager)
+        name, _, lockfile, line = MANAGERS.get(manager, compiling)
+        files = {name: PRIVATE[manager].replace("URL", url), ".python-version": "3.11\n"}
+        files[lockfile] = made_by(make_rig(), manager.removesuffix("-pip"), line, files, lockfile)
+        test = "import corp\n\n\ndef test_double():\n    assert corp.double(1) == 2\n"
+        world.repo = make_repo(world.folder / "repo", files | {"tests/test_corp.py": test})
+        (home() / "tools").symlink_to(shared_tools)
+        result = world.upgrade(package="corp")
+
+    assert result.verdict == "verified", result.reasons
+    assert set(git(world.repo, "diff", "--name-only", "main", result.branch).split()) == {name, lockfile}
+    shown = result.out + result.err + git(world.repo, "log", "--patch", f"main..{result.branch}")
+    assert "s3cret" not in shown and login not in shown
