@@ -9,6 +9,7 @@ from runs.agent.values import Briefing, Meter, ModelAccess, Repair
 from runs.checks.values import CheckResult
 from runs.ecosystems import catalog
 from runs.ecosystems.scan import examine
+from runs.ecosystems.values import Finding
 from runs.impact.codemods import applicable, apply_codemods
 from runs.trial.baseline import baseline, build, has_green
 from runs.trial.bench import Bench
@@ -172,13 +173,15 @@ def _companions(bench: Bench, trial: Trial, draft: Draft) -> tuple[str, ...]:
         for name in (installed.keys() & declared) - names
     ]
     findings, _ = examine(asked[:20], bench.lookup, dates=False)
-    return tuple(
-        (
-            f"{one.dependency.name} {one.dependency.current} (newer: "
-            f"{', '.join(r.version for r in one.offers[-6:]) or one.error or one.held or 'none'})"
-        )
-        for one in sorted(findings, key=lambda one: one.dependency.name)
-    )
+    return tuple(sorted(map(_newer, findings)))
+
+
+def _newer(finding: Finding) -> str:
+    """The nearest releases come first, since one of them is usually the smallest move that works."""
+    offers = [release.version for release in finding.offers]
+    shown = [*offers[:5], "…", *offers[-2:]] if len(offers) > 8 else offers
+    newer = ", ".join(shown) or finding.error or finding.held or "none"
+    return f"{finding.dependency.name} {finding.dependency.current} (newer: {newer})"
 
 
 def _outdated_files(bench: Bench, trial: Trial) -> set[str]:

@@ -63,3 +63,10 @@ def test_a_site_is_called_untested_only_when_no_test_broke_on_the_way(world):
     world.start({"app.py": UNBROKEN, "unused.py": "import acme\n\n\ndef later():\n    acme.parse('1')\n"})
     (impact,) = world.cli("impact", world.repo, "acme", "--json", "--tests").impacts
     assert [(one["use"]["file"], one["tested"]) for one in impact["affected"]] == [("unused.py", False)]
+
+
+def test_a_companions_nearest_and_newest_releases_are_named(world):
+    plugin = [{"version": f"1.{n}", "requires": ["acme"], "files": {"plugin.py": ""}} for n in range(12)]
+    world.start({"requirements.txt": "acme==1.0.0\nplugin==1.0\n"}, {"plugin": plugin})
+    world.model(writes({"app.py": FIXED})).upgrade()
+    assert "plugin 1.0 (newer: 1.1, 1.2, 1.3, 1.4, 1.5, …, 1.10, 1.11)" in first_message(world)
