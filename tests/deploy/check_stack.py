@@ -28,7 +28,8 @@ TARGET = "humanize==4.10.0"
 MODEL_KEY = "made-up-model-key-5d1e"
 START = "up --wait --wait-timeout 900"
 
-PLAIN = [{"version": one, "files": {"index.js": "exports.two = () => 2;"}} for one in ("1.0.0", "1.1.0")]
+LIBRARY = {"index.js": "function two() { return 2; }\nmodule.exports = { two };\n"}
+PLAIN = [{"version": one, "files": LIBRARY} for one in ("1.0.0", "1.1.0")]
 SHOP = {
     "package.json": '{"scripts": {"test": "node --test"}, "dependencies": {"plain": "1.0.0"}}',
     "a.test.js": 'require("node:test")("two", () => require("assert").equal(require("plain").two(), 2));',
@@ -135,6 +136,7 @@ def test_an_upgrade_is_verified_in_sibling_containers_and_approved(stack, admin)
     assert 'verdict="verified"} 1.0' in admin.get("/metrics").text
     records = [json.loads(line) for line in stack.compose("logs --no-log-prefix worker").splitlines()]
     assert f"run:{run['id']}" in {one.get("job") for one in records}
+    assert [one for one in records if one["level"] == "error"] == []
 
 
 def test_a_javascript_project_gets_its_node_and_is_verified(stack, admin, tmp_path):
@@ -155,6 +157,11 @@ def test_a_backup_and_its_key_bring_back_a_stack_that_was_destroyed(stack, admin
 
     stack.compose("run --rm -T web tee /keys/old", stdin=keys)
     assert b"Restored" in stack.compose("run --rm -T web greenbump restore - --keys /keys/old", stdin=backup)
-    assert b"Encrypted 1 secret " in stack.compose("run --rm -T web greenbump rotate-key")
     stack.compose(START)
     assert [one["name"] for one in admin.api("/repositories")["items"]] == [one["name"] for one in before]
+
+    stack.compose("stop web worker scheduler")
+    assert b"Encrypted 1 secret " in stack.compose("run --rm -T web greenbump rotate-key")
+    assert b"Restored" in stack.compose(
+        "run --rm -T web greenbump restore - --replace --keys /keys/old", backup
+    )
