@@ -7,7 +7,6 @@ from functools import lru_cache
 from html import escape
 from itertools import groupby, zip_longest
 from pathlib import PurePosixPath
-from typing import cast
 
 from django.utils.safestring import SafeString, mark_safe
 from pygments import token
@@ -174,6 +173,7 @@ def _class(kind: token._TokenType) -> str:
 @lru_cache(maxsize=256)
 def _lexer(name: str) -> Lexer:
     try:
-        return cast(Lexer, get_lexer_for_filename(name))
+        lexer = get_lexer_for_filename(name)
     except ClassNotFound:
-        return TextLexer()
+        lexer = TextLexer()
+    return lexer
