@@ -54,7 +54,7 @@ class Installation:
         self.http = httpx.Client(
             base_url=f"http://127.0.0.1:{self.port}/api/v1",
             headers={"Authorization": f"Bearer {TOKEN}"},
-            timeout=120,
+            timeout=PATIENCE,
             trust_env=False,
         )
         self._changing = threading.Lock()
