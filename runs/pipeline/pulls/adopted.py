@@ -14,7 +14,7 @@ from runs.trial.draft import adopt
 from runs.trial.outcome import carrying, outcome
 from runs.trial.trial import attempt
 from runs.trial.values import Outcome
-from runs.verify.tidy import CODE
+from runs.verify.trees import CODE
 from runs.wording import listed
 
 
