@@ -3,8 +3,9 @@
 import hashlib
 import shutil
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from runs.ecosystems.installing import Outage
 from runs.errors import Cancelled
@@ -32,7 +33,7 @@ def provide(site: Site, name: str, argv: Sequence[str], tools: Tools, target: st
     return Mount(folder, target)
 
 
-def _acquire(site: Site, lock: FileLock) -> AcquireReturnProxy:
+def _acquire(site: Site, lock: FileLock) -> AbstractContextManager[object]:
     while not site.journal.cancelled():
         try:
             return lock.acquire(timeout=1)

@@ -69,6 +69,7 @@ def made_by(rig, manager, line, files, output):
     rig.prepare({".python-version": "3.11\n"} | files)
     job, index = Job(rig.space(), rig.setup), rig.site.registries.default("python")
     env = {"VIRTUAL_ENV": VENV, "UV_DEFAULT_INDEX": index, "PDM_PYPI_URL": index}
+    env |= programs.pip_settings(job) if manager == "pip-tools" else {}
     program = Tools() if manager == "uv" else programs.program(job, manager, [""], rig.setup.runtime).tools
     job.run(f"{job.venv()} && {line}", "lock", line, program | Tools(env, (f"{VENV}/bin",)))
     return job.text(output)
