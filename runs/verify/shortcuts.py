@@ -1,8 +1,9 @@
 """Signs that a repair satisfies the tests without doing the job: the package runs, but decides nothing."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import PurePosixPath
 
 from ast_grep_py import SgNode
 
@@ -33,6 +34,23 @@ def found(change: FileChange, seen: Sequence[Observation], in_tests: Callable[[s
         value = _bare(node)
         if syntax.line(node) in change.touched and value not in known and in_tests(value):
             yield f"{change.path}:{syntax.line(node)} now returns {node.text()[:60]}, which a test names."
+    module, constants = PurePosixPath(change.path).stem, _unread_constants(new)
+    for name, value in _unread_constants(old).items() if "settings" not in change.path else ():
+        if constants.get(name, value) != value and in_tests(name) and in_tests(module):
+            yield f"The repair changed {name} in {change.path}, a value that a test reads."
+
+
+def _unread_constants(root: SgNode) -> dict[str, str]:
+    """A module's plain values that it does not use itself, as tests keep their expectations."""
+    mentions = Counter(node.text() for node in nodes(root, {"identifier"}))
+    return {
+        name: "".join(value.text().split())
+        for node in nodes(root, BINDINGS)
+        if (value := node.children()[-1]).kind() in LITERALS
+        and not any(outer.kind() in FUNCTIONS or "class" in outer.kind() for outer in node.ancestors())
+        and (name := syntax.field_text(node, BINDINGS[node.kind()]).rpartition(".")[2]).isupper()
+        and mentions[name] < 2
+    }
 
 
 def _results_used(root: SgNode, path: str, uses: Sequence[Use]) -> dict[tuple[str, str], list[bool]]:

@@ -60,3 +60,18 @@ def test_a_shortcut_is_named(signs, after, words):
 )
 def test_an_honest_repair_shows_none(signs, before, after):
     assert signs(before, after) == ""
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "named"),
+    [
+        ("expected.py", "TOTAL = {}\n", True),
+        ("expected.js", "exports.TOTAL = {};\n", True),
+        ("expected.py", "TOTAL = {}\nLIMIT = TOTAL + 1\n", False),
+        ("settings.py", "TOTAL = {}\n", False),
+    ],
+)
+def test_an_expectation_kept_outside_the_tests_may_not_change(path, source, named):
+    old, new = (source.format(number).encode() for number in (6, 3))
+    in_tests = {"TOTAL", "expected", "settings"}.__contains__
+    assert any(shortcuts.found(FileChange(path, old, old, new), [], in_tests)) == named
