@@ -15,7 +15,7 @@ from pathlib import Path
 
 from sandbox import seccomp
 from sandbox.backend import Backend
-from sandbox.cell import MB, SUPERVISOR, Cell
+from sandbox.cell import MB, SUPERVISOR, Cell, is_abandoned
 from sandbox.folders import UNPRIVILEGED
 from sandbox.runtimes import prefix_mounts
 from sandbox.values import Command, Ending, Runtime, SandboxError
@@ -80,6 +80,18 @@ class Bubblewrap(Backend):
                 "Before Linux 5.14 the process limit is only watched, so a command can briefly pass it."
             )
         return gaps
+
+    def remove_orphans(self) -> int:
+        """If its worker dies while it starts, bubblewrap's child waits for ever, with nothing to end it."""
+        if marks := {str(folder / "own") for folder in self.cells.glob("*") if is_abandoned(folder)}:
+            import psutil
+
+            for process in psutil.process_iter(["cmdline"]):
+                program, *words = process.info["cmdline"] or [""]
+                if program == self._program and not marks.isdisjoint(words):
+                    with suppress(psutil.Error):
+                        process.kill()
+        return super().remove_orphans()
 
     @contextmanager
     def start(self, cell: Cell) -> Iterator["_Running"]:
