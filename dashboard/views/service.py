@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST, require_safe
 from dashboard.views.common import problem
 from runs.forges.values import Refused
 from runs.models import Forge
+from runs.pipeline import webhooks
 
 
 @login_not_required
@@ -24,8 +25,6 @@ def health(request: HttpRequest) -> HttpResponse:
 @require_POST
 def hook(request: HttpRequest, pk: int) -> HttpResponse:
     """The forge's signature stands in for a login."""
-    from runs.pipeline import webhooks
-
     try:
         webhooks.receive(get_object_or_404(Forge, pk=pk), request.headers, request.body)
     except Refused as error:

@@ -3,19 +3,18 @@
 import asyncio
 import time
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 
 if TYPE_CHECKING:
     from redis.asyncio.client import PubSub
 
-POLL_SECONDS = (
-    0.05  # How often a listener looks where no Redis answers, and the most often that it ever does.
-)
+# How often a listener looks where no Redis answers, and the most often that it ever does.
+POLL_SECONDS = 0.05
 MISSED_SECONDS = 2.0  # How late it learns of news whose ring was lost.
 REST_SECONDS = 5  # A Redis that failed is left alone this long, so that it slows no log.
-IMPATIENT = {"socket_connect_timeout": 1, "socket_timeout": 1}
+IMPATIENT: dict[str, Any] = {"socket_connect_timeout": 1, "socket_timeout": 1}
 
 
 class Ringer:
@@ -67,7 +66,7 @@ class Listener:
     async def close(self) -> None:
         rings, self.rings = self.rings, None
         if rings:
-            await rings.aclose()  # type: ignore[no-untyped-call]
+            await rings.aclose()
 
     async def _subscribed(self) -> "PubSub":
         from redis.asyncio import Redis

@@ -124,7 +124,7 @@ def claim(queue: str, only: Q = ANY) -> Lease | None:
     """A dead worker's job comes first. Then repositories take turns: the least busy, and a person's wish."""
     beside = running().filter(repository=OuterRef("repository"), queue=queue)
     busy = Coalesce(Subquery(beside.values("repository").annotate(n=Count("pk")).values("n")), 0)
-    ranks = {"untouched": Q(worker=""), "busy": busy, "routine": Q(kind__in=ROUTINE)}
+    ranks: dict[str, Q | Coalesce] = {"untouched": Q(worker=""), "busy": busy, "routine": Q(kind__in=ROUTINE)}
     while True:
         waiting = due().filter(only, queue=queue).annotate(**ranks)
         if not (job := waiting.order_by(*ranks, "turn_at", "pk").first()):

@@ -27,7 +27,7 @@ WITHDRAWN = "withdrawn"
 def work(lease: Lease) -> None:
     group = Group.objects.filter(pk=lease.job.subject, state=Group.State.APPROVED).first()
     # The run on show may still be tidying up, which is no reason to wait.
-    if not group or group.runs.filter(state__in=Run.ACTIVE).exclude(pk=group.run_id).exists():
+    if not group or group.runs.filter(state__in=Run.ACTIVE).exclude(pk=group.run_id or 0).exists():
         return
     try:
         publish(group)

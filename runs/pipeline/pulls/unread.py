@@ -90,7 +90,7 @@ class Unread:
             ECOSYSTEM,
             ".",
             (),
-            (*failures, *logs),
+            failures=(*failures, *logs),
             earlier=self.source.mirror.diff(self.source.base, self._try()[0], "--unified=1"),
             request=self.run.request,
             instructions=f"{self.bench.policy.notes}\n\n{files.read_text(self.source.root, 'AGENTS.md')}",
