@@ -73,7 +73,6 @@ class Mention(NamedTuple):
     kind: UseKind
     guards: tuple[Test, ...] = ()
     runs: bool = True
-    conditional: bool = False
     probe: bool = False  # Only asks whether the name exists.
     positional: int = 0
     keywords: tuple[str, ...] = ()

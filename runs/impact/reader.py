@@ -15,12 +15,10 @@ class Reader:
         self.mentions: list[Mention] = []
         self.guards: tuple[Test, ...] = ()
         self.runs = True
-        self.shared_line = 0  # A line that runs whether or not the code being read does.
 
     def mention(self, ref: Ref | None, line: int, kind: UseKind, **details: Any) -> None:
         if ref:
-            conditional = line == self.shared_line
-            self.mentions.append(Mention(ref, line, kind, self.guards, self.runs, conditional, **details))
+            self.mentions.append(Mention(ref, line, kind, self.guards, self.runs, **details))
 
     def variable(self, name: str) -> Ref:
         return Ref(Variable(self.scope, name))

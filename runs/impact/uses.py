@@ -88,7 +88,6 @@ def _link(linker: Linker, file: str, text: str, mentions: list[Mention]) -> Iter
                     kind="override" if own else mention.kind,
                     guarded=mention.probe or linker.guarded(package, route, mention.guards + ref.guards),
                     runs=mention.runs,
-                    conditional=mention.conditional,
                     certain=ref.certain,
                     route=route,
                     positional=mention.positional,

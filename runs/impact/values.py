@@ -17,7 +17,6 @@ class Use:
     kind: UseKind = "call"  # "unread" is a file that names the package and could not be parsed.
     guarded: bool = False  # Behind a version test, hasattr, or a try with a fallback.
     runs: bool = True  # False for annotations and types, which no line tracer sees.
-    conditional: bool = False  # Its line can run without it, as in `lambda: acme.parse()`.
     certain: bool = True  # False where the name may also stand for something else.
     route: tuple[str, ...] = ()  # The steps from the import to the symbol.
     positional: int = 0

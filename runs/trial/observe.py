@@ -10,7 +10,7 @@ from runs.checks.values import Check, CheckResult, Trace, Watch
 from runs.ecosystems.installing import Installed
 from runs.ecosystems.values import Project
 from runs.impact.uses import find_uses
-from runs.impact.values import Use
+from runs.impact.values import Affected, Impact, Use
 from runs.trial import flakes
 from runs.trial.baseline import baseline, build
 from runs.trial.bench import Bench, Ground, Key
@@ -74,7 +74,10 @@ def observe(bench: Bench, draft: Draft, place: Key, depth: Depth) -> Observation
         seen = Observation(project, updates, old, new, tuple(pairs), uses, (), environment.command, rewritten)
         seen = replace(seen, earlier_uses=earlier, unreached=_unreached(bench, laid, altered, pairs))
         supported = supported_runtimes(bench, laid.setup)
-        return replace(seen, impacts=impacts(bench, seen, notes=depth.focus is None), supported=supported)
+        found = impacts(bench, seen, notes=depth.focus is None)
+        if depth.reruns and not repaired:
+            found = _with_reach(bench, laid, found, pairs)
+        return replace(seen, impacts=found, supported=supported)
 
 
 def _chosen(depth: Depth, folder: str) -> dict[str, Sequence[str]]:
@@ -127,6 +130,22 @@ def _unreached(bench: Bench, laid: Ground, altered: list[Edit], pairs: Sequence[
             reached = _passing_trace(run(()), run).lines
             left = [edit for edit in left if not edit.before & reached]
     return tuple(edit.what for edit in left)
+
+
+def _with_reach(
+    bench: Bench, laid: Ground, found: tuple[Impact, ...], pairs: Sequence[Pair]
+) -> tuple[Impact, ...]:
+    """Tests that broke stop short of some sites, so the base is asked whether they get there."""
+    doubtful = frozenset((a.use.file, a.use.line) for one in found for a in one.affected if a.tested is None)
+    if not (doubtful and (broken := [pair for pair in pairs if pair.is_test and pair.broken])):
+        return found
+    runs = [_at_base(bench, laid, pair.before.check, Watch(lines=doubtful))(()) for pair in broken]
+    reached = {line for result in runs for line in result.trace.lines}
+
+    def answered(item: Affected) -> Affected:
+        return replace(item, tested=item.tested or (item.use.file, item.use.line) in reached)
+
+    return tuple(replace(one, affected=tuple(map(answered, one.affected))) for one in found)
 
 
 def _second_look(before: CheckResult, after: CheckResult, watch: Watch, run: Run) -> CheckResult:

@@ -130,7 +130,7 @@ class Expressions(Reader):
             holder = self.follow(right)
             self.mention(holder and holder.then(name), line(node), "reference", probe=True)
         elif operator in ("&&", "||", "??"):
-            with self.state(self.test(lambda: self.condition(left)), shared_line=line(node)):
+            with self.state(self.test(lambda: self.condition(left))):
                 self.read(right)
         else:
             with self.state(
@@ -139,7 +139,7 @@ class Expressions(Reader):
                 self.children(node)
 
     def _ternary(self, node: SgNode) -> None:
-        with self.state(self.test(lambda: self.condition(node.field("condition"))), shared_line=line(node)):
+        with self.state(self.test(lambda: self.condition(node.field("condition")))):
             self.read(node.field("consequence"))
             self.read(node.field("alternative"))
 

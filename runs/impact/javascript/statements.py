@@ -168,7 +168,7 @@ class Statements(Expressions):
         if node.kind().endswith("declaration"):
             self.bind(field_text(node, "name"), Ref(scope))
         owner = self.owner if node.kind() in ("arrow_function", "method_definition") else None
-        with self.state(scope=scope, function=scope, owner=owner, probing=False, shared_line=line(node)):
+        with self.state(scope=scope, function=scope, owner=owner, probing=False):
             self._pattern(node.field("parameters") or node.field("parameter"), None)
             if promised := self.annotation(node.field("return_type")):
                 scope.bind(RESULT, promised)
@@ -206,7 +206,7 @@ class Statements(Expressions):
 
     def _if(self, node: SgNode) -> None:
         test, body = self.test(lambda: self.condition(node.field("condition"))), node.field("consequence")
-        with self.state(test, shared_line=line(node)):
+        with self.state(test):
             self.read(body)
             self.read(node.field("alternative"))
         if body and test.mentions and any(part.kind() == "return_statement" for part in (body, *parts(body))):

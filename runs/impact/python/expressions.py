@@ -105,7 +105,7 @@ class Expressions(Reader):
             case ast.Lambda():
                 scope = self.inner("function")
                 self.parameters(node.args, scope)
-                with self.state(scope=scope, shared_line=node.lineno):
+                with self.state(scope=scope):
                     self.read(node.body)
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 self._comprehension(node)
@@ -115,13 +115,13 @@ class Expressions(Reader):
                         self.read(child)
 
     def _branches(self, condition: ast.expr, branches: Iterable[ast.expr]) -> None:
-        with self.state(self.test(lambda: self.read(condition)), shared_line=condition.lineno):
+        with self.state(self.test(lambda: self.read(condition))):
             for branch in branches:
                 self.read(branch)
 
     def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp) -> None:
         self.read(node.generators[0].iter)
-        with self.state(scope=self.inner("function"), shared_line=node.generators[0].iter.lineno):
+        with self.state(scope=self.inner("function")):
             for index, loop in enumerate(node.generators):
                 for name in ast.walk(loop.target):
                     if isinstance(name, ast.Name):

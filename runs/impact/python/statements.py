@@ -144,7 +144,7 @@ class Statements(Expressions):
             self.bind(node.name, Ref(scope, (INSTANCE,)))
         else:
             self.bind(node.name, Ref(scope, certain=decorators <= {"staticmethod", "classmethod"}))
-        with self.state(scope=scope, owner=owner, shared_line=node.lineno):
+        with self.state(scope=scope, owner=owner):
             self.block(node.body)
 
     def _class(self, node: ast.ClassDef) -> None:
@@ -169,7 +169,7 @@ class Statements(Expressions):
         test = self.test(lambda: self.read(node.test))
         typing = last_name(node.test) == "TYPE_CHECKING"
         negated = isinstance(node.test, ast.UnaryOp) and last_name(node.test.operand) == "TYPE_CHECKING"
-        with self.state(test, runs=self.runs and not typing, shared_line=node.lineno):
+        with self.state(test, runs=self.runs and not typing):
             self.block(node.body)
         with self.state(test, runs=self.runs and not negated):
             self.block(node.orelse)
@@ -197,7 +197,7 @@ class Statements(Expressions):
         caught = _caught(handler)
         replaces = any(_replaces(statement) for statement in handler.body)
         start = len(self.mentions)
-        with self.state(Test(always=bool(caught & MISSING)), shared_line=handler.lineno):
+        with self.state(Test(always=bool(caught & MISSING))):
             self.block(handler.body)
         if replaces and caught & MISSING:
             return Test(always=True)

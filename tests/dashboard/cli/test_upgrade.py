@@ -196,14 +196,17 @@ def test_a_project_that_depends_on_the_upgraded_one_by_path_is_checked_too(world
 
 
 def test_impact_lists_call_sites_and_whether_a_test_reaches_them(world):
-    world.start({"unused.py": "import acme\n\n\ndef later():\n    return acme.parse('1')\n"})
+    later = "import acme\n\n\ndef later():\n    return acme.parse('1')\n"
+    test = "import app, second\n\n\ndef test_both():\n    assert app.total('1') == sum(second.later())\n"
+    world.start({"unused.py": later, "second.py": later, "tests/test_both.py": test})
     (impact,) = world.cli("impact", world.repo, "acme", "--json", "--tests").impacts
     assert {(one["use"]["file"], one["tested"]) for one in impact["affected"]} == {
         ("app.py", True),
-        ("unused.py", None),  # The test that broke might have gone on to it.
+        ("second.py", True),  # Since the upgrade, its test breaks before it gets there.
+        ("unused.py", False),
     }
     shown = world.cli("impact", world.repo, "acme").out
-    assert "2 call sites in 2 files" in shown and "app.py:5" in shown and "acme.loads" in shown
+    assert "3 call sites in 3 files" in shown and "app.py:5" in shown and "acme.loads" in shown
 
 
 def test_doctor_names_what_is_wrong(world):

@@ -191,11 +191,6 @@ f()
     ]
 
 
-def test_a_use_that_shares_its_line_with_a_definition_is_conditional(tmp_path):
-    found = uses_in(tmp_path, {"app.py": "import acme\nf = lambda: acme.parse()\nacme.loads()"})
-    assert [use.conditional for use in found] == [False, True, False]
-
-
 def test_nested_projects_environments_and_links_are_left_out(tmp_path):
     outside = lay(tmp_path / "outside", {"secret.py": "import acme"})
     files = dict.fromkeys(["app.py", "nested/a.py", "env/pyvenv.cfg", "env/a.py"], "import acme")
