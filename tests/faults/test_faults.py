@@ -2,6 +2,7 @@
 
 import random
 from contextlib import nullcontext
+from pprint import pformat
 
 import pytest
 
@@ -26,5 +27,5 @@ def test_nothing_is_lost_or_doubled_under_faults(world, host, installation, pyte
         "left behind": ordeal.left_behind(),
         "picked up late": [seconds for seconds in pickups if seconds > 60],
     }
-    assert {name: what for name, what in found.items() if what} == {}
+    assert not any(found.values()), pformat(found)
     assert pickups, "No worker died with a job in its hands."
