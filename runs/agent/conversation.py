@@ -104,11 +104,14 @@ class Conversation:
             time.sleep(min(left, POLL_SECONDS))
 
     def _request(self) -> Reply:
-        self._arrived = None
+        self._arrived, reserved = None, 0.0
         try:
-            message = self._await(self._portal.start_task_soon(self._stream, self._affordable()))
+            output, reserved = self._affordable()
+            message = self._await(self._portal.start_task_soon(self._stream, output))
         except BaseException as error:
-            self._record(narrow(self._redact(faults.describe(error))))
+            # After we hang up, there is no telling how much more the model wrote and billed.
+            hung_up = isinstance(error, Cancelled | Stop)
+            self._record(narrow(self._redact(faults.describe(error))), reserved if hung_up else 0)
             raise
         self._record("")
         content = [block.to_dict() for block in message.content if block.type != "text" or block.text.strip()]
@@ -116,21 +119,21 @@ class Conversation:
         explanation = (details.explanation or details.category or "") if details else ""
         return Reply(str(message.stop_reason), content, explanation)
 
-    def _affordable(self) -> int:
-        """The longest reply that the budget covers, even if the cache has expired."""
+    def _affordable(self) -> tuple[int, float]:
+        """The longest reply that the budget covers even if the cache has expired, and the money for it."""
         floor, ceiling = (
             price(self._model, prompt=self._tokens, written=self._tokens, output=output)
             for output in (0, MOST_OUTPUT)
         )
         granted = self._meter.reserve(ceiling)
         if granted >= ceiling:
-            return MOST_OUTPUT
+            return MOST_OUTPUT, granted
         output = int(MOST_OUTPUT * (granted - floor) / (ceiling - floor)) if granted > floor else 0
         if output < LEAST_OUTPUT:
             raise Stop(
                 "money", "The repair reached its budget. Its work is kept: raise the budget and retry."
             )
-        return output
+        return output, granted
 
     def _await(self, request: futures.Future[Message]) -> Message:
         try:
@@ -158,10 +161,11 @@ class Conversation:
             messages[index] = {"role": "user", "content": [*rest, last | CACHED]}
         return messages
 
-    def _record(self, error: str) -> None:
+    def _record(self, error: str, at_least: float = 0) -> None:
         sent, self._unrecorded = self._unrecorded, []
         if (message := self._arrived) is None:
-            self._meter.record(Turn(sent, [], error=error))
+            self.dollars += at_least
+            self._meter.record(Turn(sent, [], dollars=at_least, error=error))
             return
         received = [block.to_dict(warnings=False) for block in message.content or ()]
         usage = message.usage.to_dict(warnings=False) if message.usage else {}
@@ -173,7 +177,7 @@ class Conversation:
         prompt = fresh + written + read or self._tokens
         if error or not output:
             output = max(output, tokens(json.dumps(received)))
-        dollars = price(self._model, prompt=prompt, output=output, written=written, read=read)
+        dollars = max(at_least, price(self._model, prompt=prompt, output=output, written=written, read=read))
         self.dollars += dollars
         self._tokens = prompt + (0 if error else output)
         self._meter.record(Turn(sent, self._redact.within(received), prompt, read, output, dollars, error))

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import httpx
 import msgspec
 
+from runs.forges.fence import before_write
 from runs.forges.values import RateLimited, Refused, Unavailable
 from runs.redact import Redactor
 
@@ -100,6 +101,8 @@ class Api:
         if (until := self._limited_until.get(self._quota(str(url)))) and datetime.now(UTC) < until:
             raise self._limited(until)
         headers = {"Authorization": headers.get("Authorization") or self._authorization(str(url)), **headers}
+        if method != "GET":
+            before_write.get()()
         request = self._client.build_request(method, url, json=body, headers=headers)
         try:
             with closing(self._follow(request)) as response:

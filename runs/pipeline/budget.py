@@ -42,7 +42,6 @@ class Meter:
     def reserve(self, dollars: float) -> float:
         with transaction.atomic():
             Installation.objects.update(paused=F("paused"))  # Takes the lock, on every database.
-            self.release()
             self.reserved = Spend.objects.create(run=self.run, dollars=min(dollars, self.left()))
         return self.reserved.dollars
 
@@ -54,12 +53,6 @@ class Meter:
             spend.save()
             Run.objects.filter(pk=self.run.pk).update(dollars=F("dollars") + turn.dollars)
         self.log.add(Event.Kind.TURN, msgspec.json.encode(turn).decode())
-
-    def release(self) -> None:
-        """A worker that dies never gets here, so its last request counts at the most that it could cost."""
-        if self.reserved:
-            self.reserved.delete()
-        self.reserved = None
 
     def cancelled(self) -> bool:
         return self.log.cancelled()

@@ -194,15 +194,8 @@ class Sitting:
     def _play(self, stage: Stage, run: Run, log: RunLog) -> Replay:
         """The agent gets no lessons from the fleet, which may hold this very repair, and leaves none."""
         bench, meter = stage.fresh_bench().logging_to(log), Tally(run, log, self.budget)
-        try:
-            outcome = repair(
-                bench,
-                stage.first,
-                stage.start,
-                Agent(self.model, meter, access.secrets(bench.site.registries)),
-            )
-        finally:
-            meter.release()
+        agent = Agent(self.model, meter, access.secrets(bench.site.registries))
+        outcome = repair(bench, stage.first, stage.start, agent)
         if meter.turns and meter.turns[-1].error and not outcome.out_of_budget:
             raise UserError(outcome.stopped)  # The service failed, which says nothing of the agent.
         log.step("Run the hidden tests")

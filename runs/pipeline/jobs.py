@@ -21,6 +21,7 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from runs.errors import Cancelled
+from runs.forges.fence import before_write
 from runs.logs import current_job
 from runs.models import Installation, Job, Repository
 
@@ -59,12 +60,14 @@ class Lease:
         beating = threading.Thread(target=self._beat, args=(done,), daemon=True)
         beating.start()
         before, started = current_job.set(self.job.key), time.monotonic()
+        fence = before_write.set(self.renew)
         logger.info("Started attempt %d.", self.job.attempts)
         try:
             yield
         finally:
             logger.info("Ended after %.1f s.", time.monotonic() - started)
             current_job.reset(before)
+            before_write.reset(fence)
             done.set()
             beating.join()
 

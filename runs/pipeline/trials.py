@@ -77,12 +77,7 @@ def mend(
     model, meter = access.model_access(), Meter(run, log, bench.policy.budget)
     known = lessons.recall(flat(first.families))
     agent = Agent(model, meter, access.secrets(bench.site.registries), known, logs) if model else None
-    try:
-        return repair(
-            bench, first, with_codemods(bench, start) if start is first else start, agent, run.request
-        )
-    finally:
-        meter.release()
+    return repair(bench, first, with_codemods(bench, start) if start is first else start, agent, run.request)
 
 
 def conclude(bench: Bench, run: Run, result: Outcome, lease: Lease) -> Group:

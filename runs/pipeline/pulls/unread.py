@@ -97,13 +97,8 @@ class Unread:
         )
         self.log.step("Repair")
         meter, secrets = Meter(self.run, self.log, budget), access.secrets(self.bench.site.registries)
-        try:
-            seconds = budget.run_minutes * 60
-            done = loop.repair(
-                model, briefing, self, meter, turns=budget.turns, seconds=seconds, secrets=secrets
-            )
-        finally:
-            meter.release()
+        seconds = budget.run_minutes * 60
+        done = loop.repair(model, briefing, self, meter, turns=budget.turns, seconds=seconds, secrets=secrets)
         self.log.step("Verify")
         return replace(self._outcome(), report=done.report, attempts=1, stopped=done.detail)
 

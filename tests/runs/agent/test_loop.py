@@ -7,7 +7,9 @@ import threading
 import pytest
 
 from runs.agent import conversation
+from runs.agent.conversation import MOST_OUTPUT
 from runs.agent.loop import repair
+from runs.agent.prices import price
 from runs.agent.values import Briefing, ModelAccess
 from runs.errors import Cancelled
 from tests.support.desk import APP, Purse
@@ -176,6 +178,7 @@ def test_the_deadline_ends_a_request_to_a_silent_server(play, purse):
     result, _ = play(lambda request, turn: released.wait() and {"text": "Late."}, seconds=2)
     released.set()
     assert result.ending == "time" and "time" in purse.turns[0].error
+    assert purse.turns[0].dollars >= price(ModelAccess.model, prompt=0, output=MOST_OUTPUT)
 
 
 def test_secrets_reach_neither_the_model_nor_the_transcript(play, desk, purse):

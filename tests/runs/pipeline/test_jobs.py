@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from runs.agent.values import Turn
+from runs.forges.api import Api
 from runs.forges.values import RateLimited
 from runs.models import Installation, Job, Repository, Run, Spend
 from runs.pipeline import jobs, policies, worker
@@ -132,6 +133,18 @@ def test_a_job_that_is_put_off_says_why_and_no_click_cuts_a_rate_limit_short(mon
     limited, broken = Job.objects.order_by("subject")
     assert (limited.problem, limited.limited, limited.not_before) == ("Too many.", True, later)
     assert (broken.problem, broken.limited) == ("https://[redacted]@forge.invalid/ broke", False)
+
+
+def test_a_worker_that_lost_its_job_writes_nothing_more_to_a_forge(serve_web):
+    forge = serve_web({"/comments": (201, {}, b"")})
+    api = Api(forge.url, lambda _: "token made-up", {}, {})
+    jobs.enqueue("publish", 1, repository())
+    with jobs.claim("quick").kept():
+        api.tell("POST", "/comments")
+        Job.objects.update(worker="elsewhere:1:a")
+        with pytest.raises(jobs.LeaseLost):
+            api.tell("POST", "/comments")
+    assert len(forge.seen) == 1
 
 
 def test_the_pause_switch_holds_work_until_it_is_released():
