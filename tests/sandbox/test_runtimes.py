@@ -123,6 +123,7 @@ def test_python_is_fetched_through_uv(sandbox, serve_web, tmp_path, monkeypatch)
     entry |= {"url": f"{mirror.url}/build.tar.gz", "sha256": hashlib.sha256(build).hexdigest()}
     (tmp_path / "builds.json").write_text(json.dumps({"cpython-3.99.1": entry}))
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS_JSON_URL", str(tmp_path / "builds.json"))
+    monkeypatch.delenv("UV_PYTHON_INSTALL_MIRROR")  # The list above names only loopback.
     fetched = sandbox.fetch_runtime("python", "3.99")
     assert sh(sandbox, fetched.executable, mounts=fetched.mounts).output == "3.99.1\n"
     with pytest.raises(SandboxError, match=r"Python 3\.98 could not be downloaded .*Install it"):
