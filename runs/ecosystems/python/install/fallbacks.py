@@ -63,7 +63,8 @@ NO_INSTALL = re.compile(r"Failed to (download and )?build|No solution found|Coul
 NO_DATES = re.compile(r"missing an upload date|has no publish time")
 STALE_LOCK = re.compile(
     r"Pipfile\.lock is out-of-date|needs to be updated, but `--locked`|poetry\.lock is not consistent"
-    r"|changed significantly since poetry\.lock|Lockfile (is out of date|hash doesn't match)"
+    r"|changed significantly since poetry\.lock"
+    r"|Lockfile (is out of date|hash doesn't match|doesn't satisfy)"
 )
 UNBUILDABLE = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==")
 LACKS_LIBRARY = re.compile(r"pg_config|mysql_config|pkg-config|\.h: No such file|build `psycopg2==")
