@@ -96,7 +96,10 @@ def withdraw(group: Group, reason: str) -> None:
         forge.put_comment(repository.full_name, row.number, reason)
         row.save_with(handled=WITHDRAWN)  # First, since it may close and the answer be lost.
         forge.close_pull(repository.full_name, row.number)
-        row.save_with(state=PullRequest.State.CLOSED, ended_at=timezone.now(), status=reason, conflict=False)
+        ended = {"state": PullRequest.State.CLOSED, "ended_at": timezone.now()}
+        with transaction.atomic():
+            row.save_with(**ended, status=reason, conflict=False)
+            release(repository)
     Group.objects.filter(pk=group.pk).update(state=Group.State.SUPERSEDED, reasons=[reason, *group.reasons])
 
 
@@ -111,6 +114,8 @@ def supersede(group: Group, row: PullRequest) -> None:
 
 def release(repository: Repository) -> None:
     """Lets approved groups go on, most urgent first, as far as the cap has room for them."""
+    if not repository.scheduled:  # No worker serves a checkout that only the command line knows.
+        return
     asked = Job.objects.filter(kind="publish").values("subject")
     waiting = repository.groups.filter(state=Group.State.APPROVED).exclude(pk__in=asked)
     for group in waiting.order_by("-urgency", "approved_at"):
