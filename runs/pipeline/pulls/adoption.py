@@ -40,7 +40,8 @@ def adopt(row: PullRequest, commit: str) -> None:
             Group.objects.filter(pk=group.pk).update(state=Group.State.SUPERSEDED)
         elif updates:
             group = _describe(row, group, updates, bool(same))
-        row.save_with(group=group if updates else None, adopted=commit, attempts=row.attempts if same else 0)
+        # A run that has just been cancelled may be counting its attempt at this very moment.
+        row.save_with(group=group if updates else None, adopted=commit, **({} if same else {"attempts": 0}))
         waiting = row.repository.groups.filter(origin=Group.Origin.SWEEP, state=Group.State.WAITING)
         if not same and waiting.filter(updates__name__in=[one.name for one in updates]).exists():
             sweep_again(row.repository)

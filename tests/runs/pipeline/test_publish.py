@@ -4,7 +4,7 @@ import pytest
 
 from runs.home import home
 from runs.models import Group, Hold
-from runs.pipeline import jobs, policies
+from runs.pipeline import jobs, policies, publish
 from tests.support import acme, parts
 from tests.support.parts import releases
 
@@ -56,6 +56,9 @@ def test_a_newer_release_closes_the_older_pull_request_and_the_cap_holds_others_
     assert "cap" in hosted.approve(world.click_upgrade(repository, "bb")).problem
     hosted.approve(world.click_upgrade(repository, "aa"))
     assert [pull["title"] for pull in hosted.pulls()] == ["Upgrade aa to 2.0.0"] and not Hold.objects.exists()
+    publish.withdraw(Group.objects.get(state="published"), "No longer needed.")
+    world.work()
+    assert [pull["title"] for pull in hosted.pulls()] == ["Upgrade bb to 1.1.0"]
 
 
 def test_the_policy_sets_labels_reviewers_and_style_and_an_unverified_one_is_a_draft(world, host):

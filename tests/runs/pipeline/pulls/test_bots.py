@@ -1,4 +1,5 @@
 import json
+import threading
 from datetime import timedelta
 
 import pytest
@@ -156,7 +157,7 @@ def test_a_push_after_the_repair_was_made_is_never_overwritten_and_the_repair_is
 
 
 def test_a_rebase_during_the_repair_ends_the_run_and_what_it_spent_counts_as_an_attempt(world, red):
-    hosted, rebased = red("fix"), []
+    hosted, rebased, looked = red("fix"), [], threading.Event()
 
     def replies():
         yield FIX[0]
@@ -164,11 +165,15 @@ def test_a_rebase_during_the_repair_ends_the_run_and_what_it_spent_counts_as_an_
         jobs.enqueue("pull", PullRequest.objects.get().pk, hosted.repository)
         worker.drain("quick")
         connection.close()
+        looked.set()
         yield FINISH
 
     with Model(scripted(replies())) as model:
         world.monkeypatch.setenv("ANTHROPIC_BASE_URL", model.url)
-        row = hosted.poll()
+        hosted.poll()
+        assert looked.wait(120)  # The run may end first, and leave the next look to that thread.
+        world.work()
+    row = PullRequest.objects.get()
     assert ([hosted.head()], row.adopted, row.attempts) == (rebased, rebased[0], 1)
 
 
