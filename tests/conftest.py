@@ -6,6 +6,7 @@ from pathlib import Path
 
 import django
 import pytest
+from django.db import connection
 from hypothesis import settings
 
 # Each file in tests/fixtures provides the fixtures for one real part or stand-in.
@@ -19,7 +20,9 @@ def pytest_configure(config):
     """Settings make keys and name a database, so all of that must be ours before they load."""
     for name in [name for name in os.environ if name.startswith("GREENBUMP_")]:
         del os.environ[name]
-    if config.getoption("--postgres") and not config.getoption("numprocesses"):  # Each xdist worker its own.
+    if config.getoption("numprocesses"):
+        return  # xdist's workers would inherit these settings, and load them before they had their own.
+    if config.getoption("--postgres"):
         from tests.support.servers import start_for_suite
 
         start_for_suite(config)
@@ -27,6 +30,7 @@ def pytest_configure(config):
     atexit.register(shutil.rmtree, os.environ["GREENBUMP_HOME"], ignore_errors=True)
     os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings.web"
     django.setup()
+    assert (connection.vendor == "postgresql") == config.getoption("--postgres")
 
 
 @pytest.fixture(scope="session")
