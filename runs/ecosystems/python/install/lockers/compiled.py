@@ -82,7 +82,8 @@ def _compile(job: Job, name: str, recipe: Recipe, wanted: Mapping[str, str]) -> 
     )
     runtime = recorded or job.setup.runtime
     arguments = [*recipe.arguments, f"--output-file={posixpath.relpath(name, recipe.folder)}"]
-    upgrades = [f"--upgrade-package={package}=={version}" for package, version in wanted.items()]
+    held = dict(pins(job, name))  # pip-tools would add any other package that is named to the file.
+    upgrades = [f"--upgrade-package={package}=={wanted[package]}" for package in wanted if package in held]
     if "export" in recipe.tool:
         program, tools = uv.program(job)
         argv = [program, "export", *arguments]
