@@ -209,6 +209,14 @@ def test_impact_lists_call_sites_and_whether_a_test_reaches_them(world):
     assert "3 call sites in 3 files" in shown and "app.py:5" in shown and "acme.loads" in shown
 
 
+def test_impact_needs_only_the_dependencies_of_a_project_that_does_not_build(world):
+    project = '[project]\nname = "shop"\nversion = "1"\ndependencies = ["acme==1.0.0"]\n'
+    backend = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
+    files = {"pyproject.toml": project + backend, "second.py": "", "requirements-dev.txt": None}
+    world.start(files | {"requirements.txt": None})
+    assert "app.py:5" in world.cli("impact", world.repo, "acme").out
+
+
 def test_doctor_names_what_is_wrong(world):
     result = world.start().cli("doctor", "--json")
     statuses = {row["name"]: row["status"] for row in result.checks}
