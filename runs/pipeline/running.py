@@ -11,7 +11,7 @@ from django.utils import timezone
 from runs.ecosystems.installing import Outage
 from runs.ecosystems.lookup import LookupFailed
 from runs.errors import Cancelled, UserError
-from runs.forges.values import Unavailable
+from runs.forges.values import RateLimited, Unavailable
 from runs.models import Group, Run
 from runs.pipeline import access, bell
 from runs.pipeline.jobs import Lease, LeaseLost
@@ -46,8 +46,12 @@ def running(
         except Exception as failure:
             error = storable(log.redact(_explain(run, failure)))
             log.note(error)
-            patient = not (listener or parent) and lease.job.attempts < MOST_ATTEMPTS
-            if patient and isinstance(failure, Outage | LookupFailed | Unavailable):
+            patient = lease.job.attempts < MOST_ATTEMPTS or isinstance(failure, RateLimited)
+            if (
+                patient
+                and not (listener or parent)
+                and isinstance(failure, Outage | LookupFailed | Unavailable)
+            ):
                 raise
             state = Run.State.STOPPED
     with transaction.atomic():

@@ -13,6 +13,7 @@ from runs.models import Installation, Job, Repository, Run, Spend
 from runs.pipeline import jobs, policies, worker
 from runs.pipeline.budget import Meter
 from runs.pipeline.log import RunLog
+from runs.pipeline.running import MOST_ATTEMPTS, running
 from runs.redact import Redactor
 from runs.triage.policy import Budget
 
@@ -116,6 +117,15 @@ def test_a_waiting_job_is_not_taken_before_a_second_request_for_it_commits():
             wait([seen], 1)
             Run.objects.create(repository=one, kind="sweep")
         assert seen.result() == [1]
+
+
+def test_a_rate_limit_is_waited_out_even_on_a_runs_last_attempt():
+    run = Run.objects.create(repository=repository(), kind="upgrade")
+    jobs.enqueue("run", run.pk, run.repository)
+    Job.objects.update(attempts=MOST_ATTEMPTS - 1)
+    with pytest.raises(RateLimited), running(run, jobs.claim("slow")):
+        raise RateLimited("Too many.", timezone.now())
+    assert Run.objects.get().state == Run.State.RUNNING
 
 
 def test_a_job_that_is_put_off_says_why_and_no_click_cuts_a_rate_limit_short(monkeypatch):
