@@ -1,5 +1,6 @@
 """One worker or the scheduler, as `greenbump` starts it: python -m dashboard.worker ROLE SLOTS"""
 
+import gc
 import os
 import signal
 import sys
@@ -13,6 +14,7 @@ from runs.home import home
 
 
 def main(role: str, slots: str) -> None:
+    gc.set_threshold(100_000)  # Halves the time to read a large repository's syntax trees.
     os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings.base"
     django.setup()
     os.environ["GREENBUMP_HOME"] = str(home())

@@ -60,8 +60,11 @@ def _greet() -> None:
 
 def _bind(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server(
+        listening = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except (OSError, OverflowError) as error:
         raise UserError(f"Cannot listen on {host}:{port} ({error}). Choose another with --port.") from None
+    # asyncio sets this only on sockets of its own. Without it, each reply waits 40 ms for an acknowledgement.
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listening

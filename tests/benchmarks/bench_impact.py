@@ -1,5 +1,6 @@
 """Times the impact of pydantic 1 to 2 on 50,000 lines: python -m tests.benchmarks.bench_impact"""
 
+import gc
 import subprocess
 import tempfile
 import time
@@ -61,4 +62,5 @@ def main():
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # As the command does.
     main()

@@ -1,11 +1,13 @@
 import os
 import re
 import signal
+import socket
 from contextlib import suppress
 
 import psutil
 import pytest
 
+from dashboard.cli.serve import _bind
 from tests.support.gitea import eventually
 from tests.support.server import serving
 
@@ -43,3 +45,10 @@ def test_a_worker_that_dies_is_started_again():
         (dead := family(server)["slow"]).kill()
         eventually(lambda: family(server)["slow"].pid != dead.pid)
         assert "The slow process ended with -9" in server.output()
+
+
+def test_replies_are_sent_without_waiting_for_an_acknowledgement():
+    with _bind("127.0.0.1", 0) as listening, socket.create_connection(listening.getsockname()):
+        accepted, _ = listening.accept()
+        with accepted:
+            assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
