@@ -4,11 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from runs.checks.values import Trace
-from runs.ecosystems.installing import Installed, Setup
+from runs.ecosystems import catalog
+from runs.ecosystems.installing import Installed
 from runs.home import home
 from runs.impact.assess import assess
 from runs.impact.values import Impact
-from runs.trial.bench import Bench
+from runs.trial.bench import Bench, Ground
 from runs.verify.facts import Observation
 from runs.verify.privacy import declaration, is_public
 
@@ -20,11 +21,15 @@ def impacts(bench: Bench, seen: Observation, notes: bool) -> tuple[Impact, ...]:
         return tuple(pool.map(lambda step: _impact(bench, seen, step[0], step[1], notes), steps))
 
 
-def supported_runtimes(bench: Bench, setup: Setup) -> tuple[str, ...]:
-    project = setup.project
+def supported_runtimes(bench: Bench, laid: Ground) -> tuple[str, ...]:
+    """Files of CI and tox may name a runtime that the project's own pins have long ruled out."""
+    project, supports = laid.setup.project, catalog.versions(laid.setup.project.ecosystem).supports
+    pinned = {one.name for one in project.dependencies if one.current and one.scope == "runtime"}
+    needs = [one.runtime for one in laid.environment.packages if one.runtime and one.name in pinned]
+    tested = [one for one in laid.setup.plan.runtimes if all(supports(need, one) for need in needs)]
     stated = [version for name, version in bench.policy.runtimes.items() if name == project.ecosystem]
     floors = [one.runtime for one in project.dependencies if one.runtime and project.runtime]
-    return tuple(dict.fromkeys(stated or [*floors, *setup.plan.runtimes]))
+    return tuple(dict.fromkeys(stated or [*floors, *tested]))
 
 
 def _step(seen: Observation, name: str) -> tuple[Installed, Installed] | None:

@@ -73,7 +73,7 @@ def observe(bench: Bench, draft: Draft, place: Key, depth: Depth) -> Observation
         ]
         seen = Observation(project, updates, old, new, tuple(pairs), uses, (), environment.command, rewritten)
         seen = replace(seen, earlier_uses=earlier, unreached=_unreached(bench, laid, altered, pairs))
-        supported = supported_runtimes(bench, laid.setup)
+        supported = supported_runtimes(bench, laid)
         found = impacts(bench, seen, notes=depth.focus is None)
         if depth.reruns and not repaired:
             found = _with_reach(bench, laid, found, pairs)

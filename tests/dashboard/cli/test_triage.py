@@ -133,6 +133,15 @@ def test_a_release_that_the_runtime_is_too_old_for_is_deferred(world):
     assert "needs runtime >=3.99, and the project runs on" in group["reasons"][0]
 
 
+def test_dropping_a_runtime_that_the_pins_rule_out_already_is_no_concern(world):
+    pypi = {
+        "aa": [release("aa", "1.0.0"), release("aa", "1.0.1", requires_python=">=3.8")],
+        "bb": [release("bb", "1.0.0", requires_python=">=3.8")],
+    }
+    files = {"tox.ini": "[tox]\nenvlist = py37,py311\n[testenv]\ncommands = pytest\n"}
+    assert fates(parts.start(world, pypi, files).triage()) == {"aa==1.0.1": ACCEPTED}
+
+
 def test_a_minor_culprit_is_repaired_and_escalated(world):
     groups = world.start(pypi={"acme": MINOR}).model(acme.writes({"app.py": acme.FIXED})).triage()
     assert fates(groups) == {"acme==1.1.0": ("minor_feature", "escalated", "verified")}
