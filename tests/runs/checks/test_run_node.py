@@ -63,8 +63,7 @@ def test_each_runner_gives_results_and_a_trace(bench, runner):
     assert result.tests[name("plain")].packages == set()
     totals = result.tests[name("totals")]
     assert runner == "ava" or totals.unobserved or totals.packages == {package}
-    if runner in ("jest", "vitest", "mocha"):
-        assert set(bench.run("npm test", only=[name("plain")]).tests) == {name("plain"), f"bad.test.{end}"}
+    assert set(bench.run("npm test", only=[name("plain")]).tests) == {name("plain"), f"bad.test.{end}"}
 
 
 @pytest.mark.parametrize(
@@ -125,6 +124,13 @@ def test_tests_that_ava_never_finishes_are_errors(bench):
     assert outcomes(bench.run("ava --timeout=6s", {"a.test.mjs": tests})) == {"a.test.mjs::hangs": "error"}
 
 
+def test_node_test_credits_what_ran_to_the_test_that_ran_it(bench):
+    tests = 'const test = require("node:test"), acme = require("acme");\ntest("first", async () => {});\n'
+    tests += 'test("second", async (t) => { await t.test("inner", () => {});\nacme.parse("1"); throw 1; });\n'
+    second = bench.run("node --test", {"a.test.js": tests}, {("a.test.js", 4)}).tests["a.test.js::second"]
+    assert second.lines == {("a.test.js", 4)} and (second.unobserved or second.packages == {"acme"})
+
+
 def test_node_test_without_its_command_line(bench):
     tests = 'const { describe, it } = require("node:test"); describe("a", () => { it("b", () => {}); });'
     assert outcomes(bench.run("node a.js", {"a.js": tests})) == {"a.js::a b": "passed"}
@@ -147,3 +153,11 @@ def test_lines_of_typescript_are_found_through_the_source_map(bench):
         "vitest run --globals", {"app.ts": app, "a.test.ts": tests}, {("app.ts", 8), ("app.ts", 10)}
     )
     assert (result.trace.lines, result.trace.ran) == ({("app.ts", 8)}, {"acme"})
+
+
+def test_watching_a_line_leaves_the_files_other_functions_free_to_be_optimised(bench):
+    script = 'function hot(n) { return n + 1; }\nfunction cold() { require("acme").parse("1"); }\n'
+    script += "%PrepareFunctionForOptimization(hot); hot(1); %OptimizeFunctionOnNextCall(hot); hot(2);\n"
+    script += "console.log(%ActiveTierIsTurbofan(hot));"
+    result = bench.run("node --allow-natives-syntax a.js", {"a.js": script}, {("a.js", 2)})
+    assert result.output == "true\n"

@@ -29,6 +29,10 @@ function parsed({ scriptId, url, sourceMapURL, isModule }) {
   const stops = new Map();
   if (map ? map.files.some((each) => request.lines[each]) : request.lines[file]) {
     for (const location of locations(scriptId)) {
+      if (location.type === "return") {
+        release(location);
+        continue;
+      }
       const [source, line] = map ? map.origin(location) : [file, location.lineNumber + 1];
       if (!(request.lines[source] || []).includes(line)) continue;
       // A call on the line is better proof than the statement that holds it, which may only define a function.
@@ -52,10 +56,16 @@ function stopAt({ scriptId, lineNumber, columnNumber }, places) {
   if (breakpointId) breakpoints.set(breakpointId, places);
 }
 
+// V8 never optimises a function whose locations were asked for, until its last breakpoint is removed.
+function release({ scriptId, lineNumber, columnNumber }) {
+  const { breakpointId } = post("Debugger.setBreakpoint", { location: { scriptId, lineNumber, columnNumber } });
+  post("Debugger.removeBreakpoint", { breakpointId });
+}
+
 function* locations(scriptId) {
   for (let start = { scriptId, lineNumber: 0, columnNumber: 0 }; ; ) {
     const page = post("Debugger.getPossibleBreakpoints", { start }).locations || [];
-    yield* page.filter(({ type }) => type !== "return");
+    yield* page;
     if (page.length < 1000) return; // V8 gives no more at a time.
     const last = page[page.length - 1];
     start = { ...last, columnNumber: last.columnNumber + 1 };

@@ -25,7 +25,11 @@ function numbering() {
   return (name) => `${process.pid} ${name} ${seen.set(name, (seen.get(name) || 0) + 1).get(name)}`;
 }
 
-const titles = only.map((name) => name.slice(name.indexOf("::") + 2).replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
-const titlePattern = only.length ? `^ ?(${titles.join("|")})$` : null;
+const titles = only.map((name) => name.slice(name.indexOf("::") + 2));
+const escaped = titles.map((title) => title.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
+const titlePattern = only.length ? `^ ?(${escaped.join("|")})$` : null;
 
-module.exports = { claim, nameOf, explain, report, numbering, titlePattern };
+// A test runs with those inside it, and inside those around it.
+const isWanted = (name) => !only.length || only.some((each) => `${each} `.startsWith(`${name} `) || name.startsWith(`${each} `));
+
+module.exports = { claim, nameOf, explain, report, numbering, titles, titlePattern, isWanted };

@@ -2,7 +2,7 @@
 "use strict";
 const { MessagePort, workerData } = require("worker_threads");
 const { send, unique } = require("../channel.cjs");
-const { claim, nameOf, explain, report } = require("../reporting.cjs");
+const { claim, nameOf, explain, report, titles } = require("../reporting.cjs");
 const packages = require("../packages.cjs");
 
 const CRASHES = ["uncaught-exception", "unhandled-rejection", "hook-failed", "internal-error", "process-exit"];
@@ -34,6 +34,8 @@ function hear({ type, title, err, knownFailing, skip, todo }) {
 exports.adaptArguments = () => {
   if (process.env.GREENBUMP_REPORTER !== "any" || process.argv.includes("--")) return;
   process.argv.push("--no-fail-fast");
+  // A leading "!" would negate the pattern.
+  process.argv.push(...titles.map((title) => `--match=${title.replace(/^!/, "*")}`));
   // It starts all tests of a file at once and gives up after ten quiet seconds, which a busy machine exceeds.
   if (!process.argv.some((word) => /^(--timeout|-T)/.test(word))) process.argv.push("--timeout=5m");
 };

@@ -2,7 +2,7 @@
 "use strict";
 const { createHook } = require("async_hooks");
 const { send, unique } = require("../channel.cjs");
-const { claim, nameOf, explain, report } = require("../reporting.cjs");
+const { claim, nameOf, explain, report, isWanted } = require("../reporting.cjs");
 const packages = require("../packages.cjs");
 
 const keys = new WeakMap();
@@ -19,16 +19,20 @@ function name(test) {
 function adapt(prototype) {
   const { run, postRun } = prototype;
   prototype.run = function (...parameters) {
-    if (isTest(this)) {
+    if (isTest(this) && !isWanted(name(this))) {
+      Object.assign(this, { skipped: true, fn() {} });
+    } else if (isTest(this)) {
       send("start", keys.set(this, unique()).get(this), name(this));
       packages.enterTest(name(this));
     }
     return run.apply(this, parameters);
   };
   prototype.postRun = function (...parameters) {
+    // First, since this also starts the next test.
+    if (isTest(this)) packages.leaveTest();
+    if (isTest(this) && isTest(this.parent)) packages.enterTest(name(this.parent));
     const result = postRun.apply(this, parameters);
     if (isTest(this)) {
-      packages.leaveTest();
       const outcome = this.skipped || this.isTodo || this.expectFailure ? "skipped" : this.passed ? "passed" : "failed";
       failed = failed || outcome === "failed";
       report(name(this), outcome, explain(this.error && (this.error.cause || this.error)), keys.get(this) || unique());
