@@ -31,6 +31,7 @@ class Site:
     cache: Path  # This repository's downloads. Installs may write here; checks never see it.
     tools: Path  # Package managers, shared by all repositories, so never writable beside a tree.
     limits: Limits = field(default_factory=Limits)
+    warm: bool = False  # The same versions were locked a moment ago, so the cache need not be revalidated.
 
     def run(self, command: Command, shown: str | None = None) -> Result:
         self.journal.command(shown or shlex.join(command.argv))

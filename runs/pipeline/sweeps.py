@@ -37,7 +37,7 @@ from runs.trial.baseline import BrokenEnvironment, baseline
 from runs.trial.bench import Bench
 from runs.trial.culprits import Found, Search
 from runs.trial.draft import flat
-from runs.trial.outcome import by_family, outcome
+from runs.trial.outcome import outcome
 from runs.trial.repair import wants_repair
 from runs.trial.threads import together
 from runs.trial.values import Outcome
@@ -123,7 +123,7 @@ class Sweep:
     def _finish(self, bench: Bench, run: Run, found: Found, log: RunLog) -> Outcome:
         trial = found.trial
         if not (_may_repair(bench, flat(trial.families)) and wants_repair(bench, trial)):
-            return outcome(bench, by_family(bench, trial))
+            return outcome(bench, trial)
         if not (cut := self._cut()) and self.repairs.acquire(blocking=False):
             return self._at_most_twice(run, trials.mend(bench, run, trial, trial, log))
         limit = f"`budget.sweep_repairs` in {bench.policy.source('budget.sweep_repairs')}"

@@ -13,6 +13,7 @@ from runs.trial.bench import Bench, key
 from runs.trial.draft import flat
 from runs.trial.flakes import RERUNS
 from runs.trial.observe import Depth
+from runs.trial.outcome import by_family
 from runs.trial.threads import CORES, together
 from runs.trial.trial import WHOLE, Trial, attempt
 from runs.verify.facts import failing
@@ -55,7 +56,7 @@ class Search:
         self.bench.journal.note(f"Set apart: {title(flat(culprits))}.")
         self.accused.extend(culprits)
         rest = [family for family in families if family not in culprits]
-        found = self._each([*([culprit] for culprit in culprits), *filter(None, [rest])])
+        found = self._each([*filter(None, [rest]), *([culprit] for culprit in culprits)])
         return self._cross_check(found, culprits, whole.trial)
 
     def _each(self, parts: Sequence[Families]) -> list[Found]:
@@ -92,7 +93,9 @@ class Search:
             return "flagged" if names & trial.flagged else "unproven" if names & unproven else "clear"
 
         parts = _split(list(trial.families), standing)
-        return [found] if trial.failed or len(parts) == 1 else self._each(parts)
+        if trial.failed or len(parts) == 1:
+            return [replace(found, trial=by_family(self.bench.logging_to(found.log), trial))]
+        return self._each(parts)
 
     def _culprits(self, trial: Trial) -> Families:
         culprits: Families = []

@@ -17,7 +17,7 @@ from runs.trial.bench import Bench, Ground, Key
 from runs.trial.draft import Draft, file_changes
 from runs.trial.impacts import impacts, supported_runtimes
 from runs.verify.edits import Edit, call_sites, functions
-from runs.verify.facts import Observation, Pair, passing
+from runs.verify.facts import Observation, Pair, failing, passing
 from runs.verify.installed import copies
 from runs.verify.proof import no_longer_run
 from runs.verify.trees import CODE
@@ -67,6 +67,8 @@ def observe(bench: Bench, draft: Draft, place: Key, depth: Depth) -> Observation
         before = {result.check.name: result for result in settled.results}
         if repaired and depth.focus is None:
             results = [_second_look(before[after.check.name], after, watch, run) for after in results]
+        elif len(draft.families) > 1 and depth.focus is None:
+            results = [_with_suspects(before[after.check.name], after, run) for after in results]
         pairs = [
             _pair(bench, laid, before[after.check.name], after, chosen[after.check.name], run, depth)
             for after in results
@@ -150,12 +152,27 @@ def _with_reach(
 
 def _second_look(before: CheckResult, after: CheckResult, watch: Watch, run: Run) -> CheckResult:
     """A light trace of a whole suite misses some calls, so tests that seem to avoid a package run alone."""
-    doubted = sorted({test for name in watch.packages for test in no_longer_run(before, after, name)})
-    if not doubted:
-        return after
-    again = run(after.check, doubted if len(doubted) <= flakes.MOST_IDS else ())
-    seen = {test: (again.tests or {})[test] for test in passing(again).intersection(doubted)}
-    return replace(after, tests={**(after.tests or {}), **seen})
+    doubted = {test for name in watch.packages for test in no_longer_run(before, after, name)}
+    return _traced_alone(after, doubted, run)
+
+
+def _with_suspects(before: CheckResult, after: CheckResult, run: Run) -> CheckResult:
+    """What a broken test ran points to the culprit, which spares halving the group again and again."""
+    tests = after.tests or {}
+    return _traced_alone(
+        after, {one for one in passing(before) & failing(after) if tests[one].unobserved}, run
+    )
+
+
+def _traced_alone(result: CheckResult, names: set[str], run: Run) -> CheckResult:
+    if not names:
+        return result
+    tests = dict(result.tests or {})
+    again = run(result.check, sorted(names) if len(names) <= flakes.MOST_IDS else ()).tests or {}
+    tests |= {
+        name: again[name] for name in names & again.keys() if again[name].outcome == tests[name].outcome
+    }
+    return replace(result, tests=tests)
 
 
 def _pair(

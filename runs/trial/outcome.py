@@ -96,7 +96,7 @@ def _stage(bench: Bench, draft: Draft, size: int) -> Mapping[str, bytes | None] 
     if not draft.lockfiles:
         return _edited(bench, draft, families)
     try:
-        commit = bump(bench, families, draft.grounds).commit
+        commit = bump(replace(bench, site=replace(bench.site, warm=True)), families, draft.grounds).commit
     except Outage:
         raise
     except InstallError:

@@ -128,6 +128,15 @@ def installing(setup: NodeSetup, registry: str, scopes: Mapping[str, str]) -> di
     return env
 
 
+def from_cache(setup: NodeSetup) -> dict[str, str]:
+    match setup.project.manager:
+        case "npm":
+            return {"npm_config_prefer_offline": "true"}
+        case "pnpm":
+            return _pnpm(setup, {"prefer_offline": "true"})
+    return {}
+
+
 def dated(setup: NodeSetup, before: datetime | None, settings: str) -> dict[str, str]:
     """Keeps releases since `before` out. A waiting period that the project sets itself stays in force."""
     if not takes_dates(setup) or re.search(r"(?i)min(imum)?-?release-?age\s*[:=]|MinimalAgeGate", settings):

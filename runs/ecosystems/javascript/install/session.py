@@ -175,6 +175,7 @@ class Session:
         env = {name: value for name, value in self.setup.plan.env.items() if name != "NODE_ENV"}
         env |= commands.installing(self.setup, self._registry, self._scopes)
         env |= commands.dated(self.setup, before, self.settings)
+        env |= commands.from_cache(self.setup) if self.space.site.warm else {}
         if lockfiles.omits_addresses(self.original):
             env["npm_config_omit_lockfile_registry_resolved"] = "true"
         given = self.text.encode("utf-8", "surrogateescape")
