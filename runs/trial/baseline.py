@@ -10,14 +10,13 @@ import msgspec
 from runs.checks.run import run_check
 from runs.checks.values import CheckResult, Watch
 from runs.ecosystems.installers import installer
-from runs.ecosystems.installing import Environment, InstallError, Outage, Pins, Setup
+from runs.ecosystems.installing import Environment, InstallError, Pins, Setup
 from runs.ecosystems.values import Project
 from runs.errors import UserError
 from runs.trial.bench import Baseline, Bench, Ground, Pending, key
+from runs.trial.setups import try_setups
 from runs.verify.facts import failing, passing, tail
 from runs.workspace import Tools, Workspace
-
-MOST_SETUPS = 6
 
 
 class BrokenEnvironment(UserError):
@@ -78,33 +77,22 @@ def _fulfil(bench: Bench, project: Project, pending: Pending) -> None:
 
 def _search(bench: Bench, project: Project, pending: Pending) -> Baseline:
     """Tries one setup after another until no test fails, and keeps the one under which most pass."""
-    source, tools = bench.source, installer(project.ecosystem)
-    space = bench.workspace(source.keep(source.base))
-    plan = source.plan(project)
-    setup: Setup | None = tools.setup(space, project, plan, bench.needs)
     tried: list[Baseline] = []
-    errors: list[InstallError] = []
     told: set[str] = set()
-    while setup and len(tried) + len(errors) < MOST_SETUPS:
-        for reason in (*plan.reasons, *setup.reasons):
+
+    def measure(space: Workspace, setup: Setup) -> str:
+        for reason in (*setup.plan.reasons, *setup.reasons):
             if reason not in told:
                 told.add(reason)
                 bench.journal.note(reason)
-        try:
-            laid = _lay(bench, space, setup)
-            if not pending.first.done():
-                pending.first.set_result(laid)
-            _install(laid)
-            tried.append(_measure(bench, laid, max(tried, key=_score, default=None)))
-            if not (trouble := _trouble(tried[-1].results)):
-                break
-        except Outage:
-            raise
-        except InstallError as error:
-            errors.append(error)
-            trouble = f"{error}\n{error.output}"
-        space = bench.workspace(source.keep(source.base))
-        setup = tools.alternative(space, setup, trouble, source.mirror.committed_at(source.base))
+        laid = _lay(bench, space, setup)
+        if not pending.first.done():
+            pending.first.set_result(laid)
+        _install(laid)
+        tried.append(_measure(bench, laid, max(tried, key=_score, default=None)))
+        return _trouble(tried[-1].results)
+
+    errors = try_setups(bench, project, measure)
     if not tried:
         where = "The project" if project.folder == "." else project.folder
         raise BrokenEnvironment(f"{where} does not install even before the upgrade. {errors[0]}")

@@ -5,7 +5,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -30,6 +30,7 @@ class Source:
     submodules: Mapping[str, str]
     fleet_policy: str = ""
     own_policy: str = ""
+    _plans: dict[tuple[str, str], Plan] = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
     def root(self) -> Path:
@@ -53,7 +54,9 @@ class Source:
         return read_repository(root, (*self.policy.exclude, *self.submodules))
 
     def plan(self, project: Project) -> Plan:
-        return infer(self.root, project, self.policy.overrides(project.folder))
+        if (place := (project.ecosystem, project.folder)) not in self._plans:
+            self._plans[place] = infer(self.root, project, self.policy.overrides(project.folder))
+        return self._plans[place]
 
     def affected(self, updates: tuple[Update, ...]) -> list[Project]:
         """The projects that have these updates, and those that depend on one of them by path."""
