@@ -1,6 +1,5 @@
 """One worker or the scheduler, as `greenbump` starts it: python -m dashboard.worker ROLE SLOTS"""
 
-import gc
 import os
 import signal
 import sys
@@ -10,11 +9,12 @@ import django
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 
+from dashboard.collector import collect_seldom
 from runs.home import home
 
 
 def main(role: str, slots: str) -> None:
-    gc.set_threshold(100_000)  # Halves the time to read a large repository's syntax trees.
+    collect_seldom()
     os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings.base"
     django.setup()
     os.environ["GREENBUMP_HOME"] = str(home())

@@ -1,12 +1,11 @@
 """The `greenbump` command. Each subcommand is a module, imported only when it is called."""
 
 import argparse
-import atexit
-import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from dashboard.collector import collect_seldom
 from runs.errors import UserError
 
 COMMANDS = {
@@ -27,8 +26,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    gc.set_threshold(100_000)  # Starting up and scanning make many small values and few cycles.
-    atexit.register(gc.freeze)  # Nor is there any use in collecting them on the way out.
+    collect_seldom()
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="greenbump", description="Finishes dependency upgrades.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -99,8 +99,7 @@ def withdraw(group: Group, reason: str) -> None:
         ended = {"state": PullRequest.State.CLOSED, "ended_at": timezone.now()}
         with transaction.atomic():
             row.save_with(**ended, status=reason, conflict=False)
-            if repository.scheduled:
-                release(repository)
+            release(repository)
     Group.objects.filter(pk=group.pk).update(state=Group.State.SUPERSEDED, reasons=[reason, *group.reasons])
 
 
@@ -115,6 +114,8 @@ def supersede(group: Group, row: PullRequest) -> None:
 
 def release(repository: Repository) -> None:
     """Lets approved groups go on, most urgent first, as far as the cap has room for them."""
+    if not repository.scheduled:  # No worker serves a checkout that only the command line knows.
+        return
     asked = Job.objects.filter(kind="publish").values("subject")
     waiting = repository.groups.filter(state=Group.State.APPROVED).exclude(pk__in=asked)
     for group in waiting.order_by("-urgency", "approved_at"):

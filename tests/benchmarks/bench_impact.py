@@ -1,6 +1,5 @@
 """Times the impact of pydantic 1 to 2 on 50,000 lines: python -m tests.benchmarks.bench_impact"""
 
-import gc
 import subprocess
 import tempfile
 import time
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import uv
 
+from dashboard.collector import collect_seldom
 from runs.ecosystems.installing import Installed
 from runs.impact.assess import assess
 from runs.impact.uses import find_uses
@@ -62,5 +62,5 @@ def main():
 
 
 if __name__ == "__main__":
-    gc.set_threshold(100_000)  # As the command does.
+    collect_seldom()
     main()

@@ -93,10 +93,9 @@ def _end(row: PullRequest, pull: Pull | None, refused: bool) -> None:
             _closed(row, group, refused and not recreated)
         if row.by_bot and not recreated:
             adoption.sweep_again(row.repository)
-    if row.repository.scheduled:  # No worker serves a checkout that only the command line knows.
-        if merged:
-            jobs.enqueue("poll", row.repository_id, row.repository)
-        publish.release(row.repository)
+    if merged and row.repository.scheduled:
+        jobs.enqueue("poll", row.repository_id, row.repository)
+    publish.release(row.repository)
 
 
 def _closed(row: PullRequest, group: Group, refused: bool) -> None:

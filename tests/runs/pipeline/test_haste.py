@@ -49,6 +49,8 @@ def test_the_lowered_cap_holds_back_a_fourth_pull_request(approve):
     for number in range(3):
         approve()
         PullRequest.objects.create(repository=Repository.objects.get(), number=number)
-    Repository.objects.update(forge=Forge.objects.create(kind="gitea", url="http://127.0.0.1:1"))
+    Repository.objects.update(
+        scheduled=True, forge=Forge.objects.create(kind="gitea", url="http://127.0.0.1:1")
+    )
     publish.release(Repository.objects.get())
     assert not Job.objects.exists() and "3 pull requests open already" in Group.objects.first().problem
