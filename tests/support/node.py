@@ -5,8 +5,8 @@ import subprocess
 import tarfile
 from datetime import UTC, datetime
 
+from tests.support.catalogue import Catalogue
 from tests.support.downloads import once
-from tests.support.index import Catalogue
 
 MANAGERS = ["npm@6.14.18", "pnpm@8.15.9", "pnpm@10.34.11", "yarn@1.22.22", "@yarnpkg/cli-dist@4.13.0"]
 

@@ -11,7 +11,7 @@ from uv import find_uv_bin
 
 from sandbox.gateway.authority import Authority
 from sandbox.values import Access, Mount
-from tests.support.index import Catalogue
+from tests.support.catalogue import Catalogue
 from tests.support.shell import sh
 
 TOKEN = "Bearer planted-token"
