@@ -178,7 +178,7 @@ def _triage(bench: Bench, run: Run, scan: Scan, log: RunLog, lease: Lease) -> No
         releases = {
             (one.dependency.name, release.version): release for one in scan.findings for release in one.offers
         }
-        search = Search(replace(bench, wanted=tuple(ledger.new), releases=releases))
+        search = Search(replace(bench, wanted=tuple(ledger.new), releases=releases, holds=rules.holds))
         deadline = time.monotonic() + budget.sweep_minutes * 60
         this = Sweep(
             search, run, log, lease, deadline, threading.Semaphore(budget.sweep_repairs), ties, ledger

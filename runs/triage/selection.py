@@ -79,7 +79,7 @@ def _choices(finding: Finding, rules: Rules) -> Iterator[tuple[Update, Release, 
     """At most one update within the major and one beyond it."""
     for lane in filter(None, _lanes(finding, rules)):
         best = next((offer for offer in lane if not _rule(*offer, rules)), lane[0])
-        yield *best, _rule(*best, rules) or _hold(best[0], rules)
+        yield *best, _rule(*best, rules) or on_hold(best[0], rules)
     if finding.beyond and (finding.dependency.direct or finding.advisories):
         bar = Bar(finding.held, "When the project's own limit is lifted.")
         yield update_to(finding, finding.beyond), Release(finding.beyond), bar
@@ -102,7 +102,7 @@ def _lanes(finding: Finding, rules: Rules) -> Iterator[list[Offer]]:
 
 
 def _refused(update: Update, rules: Rules) -> bool:
-    bar = _hold(update, rules)
+    bar = on_hold(update, rules)
     return bool(bar and bar.settled)
 
 
@@ -161,7 +161,7 @@ def _cooldown(update: Update, release: Release, rules: Rules) -> Bar | None:
     return Bar(reason, f"The first sweep after the cooldown ends, on {until:%Y-%m-%d}.")
 
 
-def _hold(update: Update, rules: Rules) -> Bar | None:
+def on_hold(update: Update, rules: Rules) -> Bar | None:
     for hold in rules.holds:
         if (hold.ecosystem, hold.name) != (update.ecosystem, update.name):
             continue

@@ -1,7 +1,7 @@
 """Everything that trials on one base commit share."""
 
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -15,7 +15,7 @@ from runs.forges.checkout import Checkout
 from runs.journal import Journal
 from runs.redact import Redactor
 from runs.triage.policy import Policy
-from runs.triage.values import Update
+from runs.triage.values import Hold, Update
 from runs.trial.source import Source
 from runs.workspace import Site, Workspace
 
@@ -78,6 +78,7 @@ class Bench:
     held: Mapping[str, str] = field(default_factory=dict)  # Old versions that a person named.
     releases: Mapping[tuple[str, str], Release] = field(default_factory=dict)  # By name and version.
     needs: tuple[str, ...] = ()  # Runtime ranges that the targets ask for.
+    holds: Sequence[Hold] = ()  # What people have refused or snoozed, which a sweep must not slip in.
     pending: dict[Key, Pending] = field(default_factory=dict)
 
     @property

@@ -115,7 +115,9 @@ def _judge(bench: Bench, draft: Draft, observations: Sequence[Observation]) -> T
         *(api.gate(seen, changes) for seen in observations),
     ]
     shown = [proof for seen in observations for proof in proofs(seen, changes)]
-    flagged = dict.fromkeys(pair for seen in observations for pair in terms.concerns(seen, bench.policy))
+    flagged = dict.fromkeys(
+        pair for seen in observations for pair in terms.concerns(seen, bench.policy, bench.holds)
+    )
     verification = Verification(
         *verdict.decide(gates, shown),
         gates=tuple(gates),

@@ -14,19 +14,39 @@ LONGEST_CALL = 60
 
 
 def proofs(seen: Observation, changes: Sequence[FileChange]) -> list[Proof]:
-    repaired = {change.path: change for change in changes if change.repaired}
-    return [_proof(seen, update, repaired) for update in seen.updates if seen.folder in update.projects]
+    owing, repaired = set(_owing_proof(seen, changes)), any(change.repaired for change in changes)
+    return [
+        _proof(seen, update, owing, repaired) for update in seen.updates if seen.folder in update.projects
+    ]
 
 
-def _proof(seen: Observation, update: Update, repaired: dict[str, FileChange]) -> Proof:
+def _owing_proof(seen: Observation, changes: Sequence[FileChange]) -> list[Use]:
+    """The call sites that a passing test must reach: their API changed, or the repair rewrote them."""
+    repaired, changed = {change.path: change for change in changes if change.repaired}, _changed_api(seen)
+    sites = (use for use in seen.uses if is_site(use) and not use.guarded)
+    return [use for use in sites if use in changed or _rewritten(use, repaired)]
+
+
+def new_calls(seen: Observation, changes: Sequence[FileChange]) -> list[Use]:
+    """Of those, the ones that differ themselves, and do not merely share a line with one that does."""
+
+    def shape(use: Use) -> tuple[object, ...]:
+        return use.file, use.symbol, use.positional, use.keywords
+
+    known, changed = set(map(shape, seen.earlier_uses)), _changed_api(seen)
+    return [use for use in _owing_proof(seen, changes) if use in changed or shape(use) not in known]
+
+
+def _changed_api(seen: Observation) -> set[Use]:
+    return {item.use for one in seen.impacts for item in one.affected if item.change.kind == "changed"}
+
+
+def _proof(seen: Observation, update: Update, owing: set[Use], repaired: bool) -> Proof:
     name = update.name
     reached = {line for pair in seen.pairs for line in pair.trace.lines}
     sites = {(use.file, use.line): use for use in seen.uses if use.package == name and is_site(use)}
     untested = tuple(use for where, use in sites.items() if where not in reached)
-    changed = {
-        item.use for impact in seen.impacts for item in impact.affected if item.change.kind == "changed"
-    }
-    owed = [use for use in untested if not use.guarded and (use in changed or _rewritten(use, repaired))]
+    owed = [use for use in untested if use in owing]
     if not any(name in pair.trace.ran for pair in seen.pairs):
         imported = any(name in pair.trace.imported for pair in seen.pairs)
         doubt = f"The checks {'import but never run' if imported else 'never run'} {name}."

@@ -10,7 +10,7 @@ from ast_grep_py import SgNode
 from runs.impact.javascript import syntax
 from runs.impact.values import Use
 from runs.verify.facts import FileChange, Observation
-from runs.verify.trees import FUNCTIONS, nodes, parse
+from runs.verify.trees import CALLS, FUNCTIONS, nodes, parse
 
 BINDINGS = {"assignment": "left", "assignment_expression": "left", "variable_declarator": "name"}
 LITERALS = {"integer", "float", "number", "string", "list", "tuple", "array", "dictionary", "object"}
@@ -57,7 +57,7 @@ def _results_used(root: SgNode, path: str, uses: Sequence[Use]) -> dict[tuple[st
     """By function and package: for each call, whether anything reads its result."""
     packages = {use.line: use.package for use in uses if use.file == path and use.kind == "call"}
     calls: dict[tuple[str, str], list[bool]] = defaultdict(list)
-    for call in nodes(root, {"call", "call_expression", "new_expression"}):
+    for call in nodes(root, CALLS):
         scope = next((node for node in call.ancestors() if node.kind() in FUNCTIONS), None)
         if scope and (package := packages.get(syntax.line(call))):
             calls[syntax.field_text(scope, "name") or "a function", package].append(_is_read(call, scope))

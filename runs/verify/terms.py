@@ -1,13 +1,14 @@
 """Changes that no test would show: licences, runtimes, install scripts, and what an update drags along."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
 from runs.ecosystems import catalog
 from runs.ecosystems.installing import Installed
 from runs.triage.policy import Policy, matches
-from runs.triage.selection import forbidden
-from runs.triage.values import Update
+from runs.triage.selection import Rules, forbidden, on_hold
+from runs.triage.values import Hold, Update
 from runs.verify.facts import Observation
 
 FAMILIES = re.compile(
@@ -23,15 +24,16 @@ SPELLED_OUT = {
 }
 
 
-def concerns(seen: Observation, policy: Policy) -> Iterator[tuple[str, str]]:
+def concerns(seen: Observation, policy: Policy, holds: Sequence[Hold] = ()) -> Iterator[tuple[str, str]]:
     """Each with the update that it is about, or with each that may have brought its package in."""
     known = {(package.name, package.version) for package in seen.old}
     earlier = {package.name: package for package in seen.old}
     arrived = {(one.name, one.version): one for one in seen.new if (one.name, one.version) not in known}
+    rules = Rules(policy, datetime.now(UTC), holds)
     for new in arrived.values():
         old = earlier.get(new.name)
         terms = [f"{one}." for one in _concerns(old, new, seen, policy)]
-        for concern in (*terms, *_dragged(old, new, seen, policy)):
+        for concern in (*terms, *_dragged(old, new, seen, rules)):
             for name in _causes(new, seen):
                 yield name, f"{new.name} {new.version} {concern}"
 
@@ -42,7 +44,7 @@ def _causes(package: Installed, seen: Observation) -> list[str]:
     return [package.name] if package.name in updated else sorted(updated & near) or [package.name]
 
 
-def _dragged(old: Installed | None, new: Installed, seen: Observation, policy: Policy) -> Iterator[str]:
+def _dragged(old: Installed | None, new: Installed, seen: Observation, rules: Rules) -> Iterator[str]:
     """A resolver moves what it must, and knows neither the policy nor the group's class."""
     asked = any(update.name == new.name for update in seen.updates)
     versions = catalog.versions(seen.project.ecosystem)
@@ -51,8 +53,11 @@ def _dragged(old: Installed | None, new: Installed, seen: Observation, policy: P
         return
     kind = versions.kind(old.version, new.version)
     declared = any(one.direct and one.name == new.name for one in seen.project.dependencies)
-    if bar := forbidden(Update(seen.project.ecosystem, new.name, old.version, new.version, kind), policy):
+    step = Update(seen.project.ecosystem, new.name, old.version, new.version, kind)
+    if bar := forbidden(step, rules.policy):
         yield f"had to come along, against the policy. {bar.reason}"
+    elif bar := on_hold(step, rules):
+        yield f"had to come along, although a person {'refused' if bar.settled else 'snoozed'} it."
     elif kind == "major" and declared and all(update.kind != "major" for update in seen.updates):
         yield f"had to come along, which is a major update from {old.version}."
 

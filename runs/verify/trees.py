@@ -7,6 +7,7 @@ from ast_grep_py import SgNode, SgRoot
 from runs.impact.javascript import syntax
 
 CODE = (".py", ".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
+CALLS = {"call", "call_expression", "new_expression"}
 FUNCTIONS = {*syntax.FUNCTIONS, "function_definition"}
 
 

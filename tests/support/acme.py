@@ -2,6 +2,8 @@
 
 import sys
 
+from runs.triage.values import Update
+
 LIBRARY = """def {}(text):
     return [int(part) for part in text.split(",")]
 
@@ -13,6 +15,7 @@ RELEASES = [
     {"version": "1.0.0", "files": {"acme/__init__.py": LIBRARY.format("parse")}},
     {"version": "2.0.0", "files": {"acme/__init__.py": LIBRARY.format("loads")}},
 ]
+UPDATE = Update("python", "acme", "1.0.0", "2.0.0")
 APP = """import acme
 
 

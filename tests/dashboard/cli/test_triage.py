@@ -1,8 +1,11 @@
+import json
+import subprocess
 from datetime import UTC, datetime
 
 import pytest
 
 from runs.models import Run
+from runs.pipeline import repositories
 from tests.support import acme, parts
 from tests.support.downloads import wheelhouse
 from tests.support.parts import fates, release, releases
@@ -119,6 +122,17 @@ def test_a_patch_that_drags_a_major_or_a_pinned_package_along_is_escalated(world
     assert words in groups["bb==1.0.1"]["reasons"][0]
 
 
+def test_a_patch_that_drags_a_rejected_release_along_is_escalated(world):
+    pypi = {
+        "aa": [release("aa", "1.0.0", requires=["bb==1.0.0"]), release("aa", "1.1.0", requires=["bb"])],
+        "bb": releases("bb", "1.0.1"),
+    }
+    repository = repositories.local_repository(parts.start(world, pypi).repo)
+    repository.holds.create(ecosystem="python", name="aa", version="1.1.0", kind="rejected")
+    (group,) = world.triage().values()
+    assert group["decision"] == "escalated" and "a person refused it" in group["reasons"][0]
+
+
 def test_a_culprit_whose_failure_is_a_test_that_was_skipped_before_is_split_out(world):
     test = "import pytest\nfrom importlib.metadata import version\n\n\ndef test_old():\n    assert 0\n\n\n"
     test += "@pytest.mark.skipif(version('bb') == '1.0.0', reason='')\ndef test_new():\n    assert 0\n"
@@ -206,3 +220,26 @@ def test_one_update_in_two_projects_is_one_group(world):
         "api/requirements.txt",
         "jobs/requirements.txt",
     ]
+
+
+def test_a_vulnerable_copy_that_its_parent_holds_is_overridden_and_shown_to_be_gone(world):
+    flawed = {"files": {"index.js": "exports.one = function one() { return 1; };"}}
+    parent = {"files": {"index.js": "module.exports = require('flawed');"}, "requires": {"flawed": "1.0.0"}}
+    npm = {
+        "flawed": [flawed | {"version": version} for version in ("1.0.0", "1.0.1")],
+        "parent": [parent | {"version": "1.0.0"}],
+    }
+    advisory = acme.advisory("TEST-1", "flawed", "1.0.1")
+    advisory["affected"][0]["package"]["ecosystem"] = "npm"
+    files = {
+        "package.json": '{"scripts": {"test": "node --test"}, "dependencies": {"parent": "1.0.0"}}',
+        "a.test.js": "const { one } = require('parent');\nrequire('node:test')('one', () => { one(); });",
+    }
+    world.start(base=files, npm=npm, osv=[advisory])
+    lock = ["npm", "install", "--package-lock-only", "--no-audit", "--cache", world.folder / "npm"]
+    subprocess.run(lock, cwd=world.repo, check=True)
+    commit(world.repo, {})
+    groups = world.triage()
+    assert fates(groups) == {"flawed==1.0.1": ("security", "escalated", "verified")}
+    manifest = json.loads(git(world.repo, "show", f"{groups['flawed==1.0.1']['branch']}:package.json"))
+    assert "1.0.1" in json.dumps(manifest["overrides"])
