@@ -14,6 +14,7 @@ from runs.ecosystems.python.declarations import Manifest
 from runs.ecosystems.python.install import interpreters, releases
 from runs.ecosystems.python.install.job import UV, Job, script
 from runs.ecosystems.python.install.lockers import programs, splicing, uv
+from runs.ecosystems.python.install.resolver import exactly
 from runs.ecosystems.python.shelf import Shelf
 from runs.workspace import CACHE, TREE, Tools
 
@@ -58,15 +59,25 @@ def recipes(job: Job, locked: bool) -> dict[str, Recipe]:
 
 def relock(job: Job, wanted: Mapping[str, str], before: Mapping[str, bytes], locked: bool) -> list[str]:
     notes = []
-    installed = set(map(job.path, job.setup.selection.files))
-    for name, recipe in recipes(job, locked).items():
+    installed, found = set(map(job.path, job.setup.selection.files)), recipes(job, locked)
+    for name, recipe in found.items():
         changed = {path for path, content in job.snapshot(list(before)).items() if content != before[path]}
         held = dict(pins(job, name))
-        behind = [n for n in wanted if n in held and versions.key(held[n]) != versions.key(wanted[n])]
+        upgrades = {package: wanted[package] for package in wanted if package in held}
+        if name not in installed:  # It is resolved apart, and may be further on already.
+            upgrades = {n: v for n, v in upgrades.items() if not versions.admits(f">={v}", held[n])}
+        behind = any(versions.key(held[n]) != versions.key(v) for n, v in upgrades.items())
         if not behind and not changed & recipe.reads:
             continue
+        # A package that is new to this file has to agree with the files that are installed beside it.
+        beside = dict(pin for other in sorted(installed & found.keys()) for pin in pins(job, other))
+        preferred = {n: v for n, v in {**beside, **wanted}.items() if n not in held}
         try:
-            notes += _compile(job, name, recipe, wanted)
+            old = files.read_text(job.space.tree, name)
+            # pip-tools would add any package that it is told to upgrade. An earlier pin is only a wish.
+            job.write({name: "\n".join([old, *exactly(preferred), ""]).encode()})
+            notes += _compile(job, name, recipe, upgrades)
+            _splice(job, name, recipe, old, set(wanted))
         except InstallError as error:
             if isinstance(error, Outage) or name in installed or changed & recipe.reads:
                 raise
@@ -82,8 +93,7 @@ def _compile(job: Job, name: str, recipe: Recipe, wanted: Mapping[str, str]) -> 
     )
     runtime = recorded or job.setup.runtime
     arguments = [*recipe.arguments, f"--output-file={posixpath.relpath(name, recipe.folder)}"]
-    held = dict(pins(job, name))  # pip-tools would add any other package that is named to the file.
-    upgrades = [f"--upgrade-package={package}=={wanted[package]}" for package in wanted if package in held]
+    upgrades = [f"--upgrade-package={pin}" for pin in exactly(wanted)]
     if "export" in recipe.tool:
         program, tools = uv.program(job)
         argv = [program, "export", *arguments]
@@ -94,16 +104,17 @@ def _compile(job: Job, name: str, recipe: Recipe, wanted: Mapping[str, str]) -> 
         env = programs.pip_settings(job) | {"PIP_TOOLS_CACHE_DIR": f"{CACHE}/pip-tools"}
         tools = programs.program(job, "pip-tools", [""], runtime).tools | Tools(env)
         argv = [f"{programs.BIN}/pip-compile", *arguments, *upgrades]
-    old = files.read_text(job.space.tree, name)
     shown = shlex.join([*recipe.tool, *arguments, *upgrades * ("export" not in recipe.tool)])
     job.run(script([*argv, "--quiet"]), f"compile {name}", shown, tools, recipe.folder)
-    new = files.read_text(job.space.tree, name).replace(
-        f"{posixpath.normpath(f'{TREE}/{recipe.folder}')}/", ""
-    )
-    job.write({name: splicing.splice(old, new, set(wanted), _still_required(job, old, new)).encode()})
     if recipe.python and not recorded and "uv" not in recipe.tool:
         return [f"{name} was compiled on Python {runtime.version}, as {recipe.python} could not be had."]
     return []
+
+
+def _splice(job: Job, name: str, recipe: Recipe, old: str, asked: set[str]) -> None:
+    folder = posixpath.normpath(f"{TREE}/{recipe.folder}")
+    new = files.read_text(job.space.tree, name).replace(f"{folder}/", "")
+    job.write({name: splicing.splice(old, new, asked, _still_required(job, old, new)).encode()})
 
 
 def _still_required(job: Job, old: str, new: str) -> set[str]:

@@ -3,6 +3,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from runs.ecosystems.installing import InstallError, Outage
 from runs.ecosystems.python.install.job import VENV, Job, script
 from runs.ecosystems.python.install.lockers import programs
 from runs.ecosystems.python.install.lockers.programs import Step
@@ -23,18 +24,26 @@ def relock(job: Job, versions: Mapping[str, str]) -> list[str]:
     lock = [PIPENV, "lock", _mirror(job)]
     old = json.loads(job.text(LOCKFILE) or "{}")
     # This first lock is wanted only for the Pipfile's digest.
-    job.run(
-        script(job.venv(), f"{{ {PIPENV} verify || {script(lock)}; }}"),
-        doing,
-        "pipenv verify || pipenv lock",
-        tools,
-    )
+    line = script(job.venv(), f"{{ {PIPENV} verify || {script(lock)}; }}")
+    job.run(line, doing, "pipenv verify || pipenv lock", tools)
     if not old:
         return []
     meta = json.loads(job.text(LOCKFILE))["_meta"]
-    with programs.amended(job, "Pipfile", lambda pipfile: _pin(pipfile, old, versions)):
-        job.run(script(lock), doing, "pipenv lock", tools)
-    new = json.loads(job.text(LOCKFILE))
+
+    def pinned_to(entries: dict[str, Any], *options: str) -> Any:
+        with programs.amended(job, "Pipfile", lambda pipfile: _pin(pipfile, entries, versions)):
+            job.run(script([*lock, *options]), doing, script(["pipenv", "lock", *options]), tools)
+        return json.loads(job.text(LOCKFILE))
+
+    try:
+        new = pinned_to(old)
+    except Outage:
+        raise
+    except InstallError:
+        # Pipenv locks the runtime packages first, and takes a new one at its newest whatever the rest hold.
+        if not (shared := _now_shared(old, pinned_to(old, "--categories=packages"))):
+            raise
+        new = pinned_to(old | {"default": table(old, "default") | shared})
     merged = {name: _merge(table(old, name), rows) for name, rows in new.items() if name != "_meta"}
     text = json.dumps(merged | {"_meta": meta}, indent=4, sort_keys=True)
     job.write({job.path(LOCKFILE): f"{text}\n".encode()})
@@ -57,11 +66,16 @@ def _pin(pipfile: dict[str, Any], lock: dict[str, Any], versions: Mapping[str, s
             entry, key = locked.get(name, {}), spelling.get(name, name)
             fields = table(rows, key) or {k: entry[k] for k in ("extras", "index") if k in entry}
             version = string(entry, "version").lstrip("=")
-            holds = admits(string(fields, "version") or string(rows, key), version) and not _conditional(
-                entry
-            )
-            if name in versions or holds:
+            declared = string(fields, "version") or string(rows, key)
+            if name in versions or (admits(declared, version) and not _conditional(entry)):
                 rows[key] = fields | {"version": f"=={versions.get(name, version)}"}
+
+
+def _now_shared(old: dict[str, Any], new: dict[str, Any]) -> Section:
+    """The old entries of other categories for what the runtime packages have come to need."""
+    arrived = table(new, "default").keys() - table(old, "default").keys()
+    sections = (table(old, name) for name in old if name != "_meta")
+    return {name: section[name] for section in sections for name in arrived & section.keys()}
 
 
 def _conditional(entry: dict[str, Any]) -> bool:

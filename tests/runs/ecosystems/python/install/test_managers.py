@@ -13,6 +13,7 @@ from runs.ecosystems.installing import InstallError
 from runs.ecosystems.python.install import installer
 from runs.ecosystems.python.install.job import UV, VENV, Job
 from runs.ecosystems.python.install.lockers import pipenv, programs
+from runs.ecosystems.python.locks import read_lock
 from runs.home import home
 from runs.workspace import Tools
 from tests.support.index import Index
@@ -59,6 +60,10 @@ MANAGERS = {
         f"{programs.BIN}/pdm lock --update-reuse",
     ),
     "pipenv": ("Pipfile", PIPFILE, "Pipfile.lock", f"{programs.BIN}/pipenv lock --pypi-mirror $PDM_PYPI_URL"),
+}
+COMPILERS = {
+    "pip-tools": f"{programs.BIN}/pip-compile --no-emit-index-url requirements.in",
+    "uv-pip": f"{UV} pip compile requirements.in -o requirements.txt",
 }
 EXACT, OPEN = {"plugin": "==1.0.0", "other": "==1.0.0"}, {"plugin": ">=1", "other": ">=1"}
 BEFORE = {"acme": "1.1.0", "plugin": "1.0.0", "other": "1.0.0", "eager": "1.0.0"}
@@ -111,6 +116,22 @@ def test_a_transitive_target_is_locked_exactly_and_its_parent_moves_least(rig, m
     with pytest.raises(InstallError) as stale:
         rig.install()
     assert installer.alternative(rig.last, rig.setup, stale.value.output, datetime.now(UTC)).stale
+
+
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_a_group_of_runtime_and_development_packages_keeps_each_in_its_scope(rig, manager):
+    name, template, lockfile, line = MANAGERS[manager]
+    text = (template % (EXACT | {"index": rig.site.registries.default("python")})).replace("plugin", "acme")
+    text = text.replace('"eager==1.0.0"', '"fresh==1.0.0", "paint==1.0.0"')
+    text = re.sub(r"(?m)^eager( = .*)", r"fresh\1\npaint\1", text)
+    locked = made_by(rig, manager, line, {name: text}, lockfile)
+    rig.start({name: re.sub(r'(fresh(?: = ")?)=*1.0.0', r"\1>=1", text), lockfile: locked})
+
+    assert rig.bump({"acme": "3.0.0", "paint": "2.0.0"}).notes == ()
+
+    assert rig.install() == {"acme": "3.0.0", "fresh": "1.0.0", "other": "1.0.0", "paint": "2.0.0"}
+    scopes = {(one.name, one.scope) for one in read_lock(rig.last.tree, lockfile)}
+    assert manager == "uv" or {("acme", "runtime"), ("fresh", "runtime"), ("paint", "development")} <= scopes
 
 
 @pytest.mark.parametrize("manager", MANAGERS)
@@ -198,15 +219,35 @@ def test_a_compiled_file_is_compiled_as_recorded(rig, manager, line):
         rig.install()
 
 
-def test_a_package_of_one_compiled_file_is_not_added_to_another(rig):
+def compiled_files(rig, manager, inputs):
+    """Each input, with its pins opened after it was compiled."""
     files = {}
-    for stem, name in (("requirements", "acme"), ("requirements-dev", "other")):
-        line = f"{programs.BIN}/pip-compile --no-emit-index-url {stem}.in"
-        text = made_by(rig, "pip-tools", line, {f"{stem}.in": f"{name}==1.0.0\n"}, f"{stem}.txt")
-        files |= {f"{stem}.in": f"{name}\n", f"{stem}.txt": text}
-    rig.start(files)
-    rig.bump({"acme": "2.0.0", "other": "1.1.0"})
-    assert "other" not in rig.files["requirements.txt"] and "acme" not in rig.files["requirements-dev.txt"]
+    for stem, pins in inputs.items():
+        line = COMPILERS[manager].replace("requirements", stem)
+        text = made_by(rig, manager.removesuffix("-pip"), line, files | {f"{stem}.in": pins}, f"{stem}.txt")
+        files |= {f"{stem}.in": re.sub(r"==.*", "", pins), f"{stem}.txt": text}
+    return files
+
+
+def pins_in(text):
+    return re.findall(r"(?m)^\w+==\S+", text)
+
+
+@pytest.mark.parametrize("manager", COMPILERS)
+def test_a_group_over_compiled_files_adds_only_what_each_needs_at_the_version_of_the_others(rig, manager):
+    inputs = {"requirements": "acme==1.0.0\n", "requirements-dev": "other==1.0.0\nfresh==1.0.0\n"}
+    rig.start(compiled_files(rig, manager, inputs))
+    assert rig.bump({"acme": "3.0.0", "other": "1.1.0"}).notes == ()
+    assert pins_in(rig.files["requirements.txt"]) == ["acme==3.0.0", "fresh==1.0.0"]
+    assert pins_in(rig.files["requirements-dev.txt"]) == ["fresh==1.0.0", "other==1.1.0"]
+
+
+def test_a_side_file_that_is_ahead_of_a_target_is_not_moved_down(rig):
+    inputs = {"requirements": "acme==1.0.0\n", "requirements-docs": "acme==2.0.0\nother==1.0.0\n"}
+    rig.start(compiled_files(rig, "uv-pip", inputs), held={"other": ""})
+    rig.bump({"acme": "1.1.0", "other": "1.1.0"})
+    assert pins_in(rig.files["requirements.txt"]) == ["acme==1.1.0"]
+    assert pins_in(rig.files["requirements-docs.txt"]) == ["acme==2.0.0", "other==1.1.0"]
 
 
 def test_a_compiled_file_keeps_what_its_own_platform_needs(rig):
@@ -237,10 +278,6 @@ PRIVATE = {
     "pipenv": f'[[source]]\n{NAMED}verify_ssl = false\n[packages]\ncorp = "==1.0"\n',
     "pip-tools": EXTRA,
     "uv-pip": EXTRA,
-}
-COMPILERS = {
-    "pip-tools": f"{programs.BIN}/pip-compile --no-emit-index-url requirements.in",
-    "uv-pip": f"{UV} pip compile requirements.in -o requirements.txt",
 }
 
 
