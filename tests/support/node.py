@@ -54,6 +54,7 @@ PACKAGES = {
     "strict-parent": [
         *releases("1.0.0", "1.0.1", requires={"held": "1.0.0"}),
         *releases("1.0.2", "1.0.3", requires={"held": "^1.0.1"}),
+        *releases("1.0.4", requires={"held": "^1.0.2"}),
     ],
     "held": releases("1.0.0", "1.0.1", "1.0.2"),
     "dead-parent": releases("1.0.0", requires={"stuck": "1.0.0"}),

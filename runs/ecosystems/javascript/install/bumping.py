@@ -85,10 +85,13 @@ class Bump:
     def _free(self, move: Move, depth: int) -> None:
         """Some parent's range keeps an old copy. Moves the parents if that helps, and else overrides them."""
         session = self.session
+        if not move.parents(session.state().lock):  # A parent moved too, and brought its newest along.
+            pinning.pin(session, [move])
         if depth < MOST_ANCESTORS:
             for parent in move.parents(session.state().lock):
                 self._move_parent(parent, move, depth)
-        if not depth and overrides.supported(session) and move.parents(session.state().lock):
+        lock = session.state().lock
+        if not depth and overrides.supported(session) and move.parents(lock) and not move.overtaken(lock):
             self._override(move)
 
     def _override(self, move: Move) -> None:

@@ -35,6 +35,10 @@ class Move:
     def strays(self, lock: Lock) -> set[str]:
         return {lock.entries[found].version for found in self.stray_ids(lock)}
 
+    def overtaken(self, lock: Lock) -> bool:
+        """Whether another move brought in a copy past the target, which no override should force back."""
+        return any(_lower(self.version, stray) for stray in self.strays(lock) - self.old)
+
     def held(self, lock: Lock) -> set[str]:
         """The ids of the strays that some parent may hold back."""
         return self.stray_ids(lock) & {need for parent in self._holders(lock) for need in parent.needs}

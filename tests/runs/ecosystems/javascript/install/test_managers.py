@@ -75,6 +75,34 @@ def test_a_held_transitive_package_moves_by_its_parent_or_else_by_an_override(ch
     assert pins.notes[1].startswith("An override in package.json forces stuck 1.0.1 on dead-parent 1.0.0")
 
 
+@pytest.mark.parametrize("manager", CURRENT)
+def test_a_group_spans_members_and_scopes_and_may_hold_a_parent_with_its_child(checkout, manager):
+    first = '{"name": "a", "version": "1.0.0", "dependencies": {"strict-parent": "^1.0.0"}}'
+    second = '{"name": "b", "version": "1.0.0", "devDependencies": {"plain": "^1.0.0"}}'
+    files = {"packages/a/package.json": first, "packages/b/package.json": second}
+    if "pnpm" in manager:
+        files["pnpm-workspace.yaml"] = "packages: [packages/*]\n"
+    top = {"private": True, "workspaces": ["packages/*"], "devDependencies": {"leaf": "^1.0.0"}}
+    repo = checkout(managed_by(manager, **top), files)
+    setup = repo.lock(strict_parent="1.0.0", plain="1.0.0", leaf="1.0.0").setup()
+    targets = {"strict-parent": "1.0.2", "held": "1.0.1", "plain": "1.1.0", "leaf": "1.0.1"}
+
+    pins = installer.bump(repo.space, setup, Pins(), targets, None)
+
+    installed = on_disk(installer.install(repo.space, setup, pins))
+    assert (installed, pins.notes) == ({name: [version] for name, version in targets.items()}, ())
+    assert repo.json() == managed_by(manager, name="app", **top | {"devDependencies": {"leaf": "^1.0.1"}})
+    assert repo.text("packages/a/package.json") == first.replace("^1.0.0", "^1.0.2")
+    assert repo.text("packages/b/package.json") == second.replace("^1.0.0", "^1.1.0")
+
+
+@pytest.mark.parametrize("manager", CURRENT)
+def test_a_group_forces_no_child_below_what_its_new_parent_needs(checkout, manager):
+    repo = checkout(managed_by(manager, dependencies={"strict-parent": "^1.0.0"})).lock(strict_parent="1.0.0")
+    with pytest.raises(InstallError, match=r"held stays at 1\.0\.2"):
+        installer.bump(repo.space, repo.setup(), Pins(), {"strict-parent": "1.0.4", "held": "1.0.1"}, None)
+
+
 @pytest.mark.parametrize("manager", CURRENT + OLD)
 def test_a_transitive_bump_leaves_another_major_of_the_package_alone(checkout, manager):
     repo = checkout(managed_by(manager, dependencies={"middle": "^1.0.0", "modern": "1.0.0"}))
