@@ -3,7 +3,11 @@
 import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import cache, lru_cache
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
 
 import tomlkit
 from django.db import transaction
@@ -18,6 +22,14 @@ from runs.triage import policy
 from runs.triage.policy import Policy, load_policy
 from runs.triage.selection import Rules, select
 from runs.triage.values import Update
+
+ABSENT = "Not the target."
+PREVIEWED = (
+    *("repository", "ecosystem", "name", "file", "project", "spec"),
+    *("current", "base", "patch", "minor", "next_major", "target", "published"),
+)
+Sightings = dict[str, dict[str, datetime]]  # By a package's name, and then by key.
+_matches = lru_cache(maxsize=2**15)(policy.matches)  # A fleet repeats the same names.
 
 
 @dataclass(frozen=True)
@@ -89,26 +101,87 @@ def import_bot_rules(user: User | None, repository: Repository) -> None:
 def preview_policy(repository: Repository | None, text: str) -> list[Effect]:
     """Which updates of the last scan would be held back or let through. Nothing is saved."""
     policy.parse(text, policy.PAGE if repository else policy.FLEET)
-    fleet, effects = Installation.get().policy, []
-    for one in [repository] if repository else Repository.objects.order_by("name"):
-        findings = [_finding(row) for row in one.dependencies.filter(status="outdated", direct=True)]
+    fleet, load = Installation.get().policy, cache(load_policy)
+    chosen = {repository.pk: repository} if repository else Repository.objects.in_bulk()
+    seen = cache(_sightings_within)
+    effects: list[Effect] = []
+    for pk, rows in _outdated(repository):
+        if not (one := chosen.get(pk)):  # It was added a moment ago.
+            continue
         layers = (fleet, one.policy_file, text) if repository else (text, one.policy_file, one.policy)
-        sides = (load_policy(fleet, one.policy_file, one.policy), load_policy(*layers))
-        before, after = (dict(_fates(findings, rules_for(one, side))) for side in sides)
-        effects += [
-            Effect(
-                one.name, update, before.get(update, "Not the target."), after.get(update, "Not the target.")
-            )
-            for update in sorted(before | after)
-            if before.get(update) != after.get(update)
-        ]
-    return effects
+        sides = load(fleet, one.policy_file, one.policy), load(*layers)
+        sightings = seen(max(side.cooldown_days for side in sides)) if one.scheduled else {}
+        effects += _effects(one, _at_stake(list(rows), *sides, sightings), sides, sightings)
+    return sorted(effects, key=attrgetter("repository"))
 
 
 def set_paused(user: User | None, paused: bool) -> None:
     require_admin(user)
     Installation.objects.filter(pk=Installation.get().pk).update(paused=paused)
     AuditEntry.record(user, "paused" if paused else "resumed", "everything")
+
+
+def _outdated(repository: Repository | None) -> Iterator[tuple[int, Iterator[Any]]]:
+    rows = (repository.dependencies if repository else Dependency.objects).filter(
+        status="outdated", direct=True
+    )
+    light = rows.order_by("repository", "pk").values_list(*PREVIEWED, named=True)
+    return groupby(light.iterator(), attrgetter("repository"))
+
+
+def _sightings_within(days: float) -> Sightings:
+    """Older ones hold nothing back."""
+    found: Sightings = {}
+    recent = Sighting.objects.filter(at__gt=timezone.now() - timedelta(days=days))
+    for key, at in recent.values_list("key", "at"):
+        found.setdefault(key.split(" ")[1], {})[key] = at
+    return found
+
+
+def _at_stake(rows: list[Any], old: Policy, new: Policy, sightings: Sightings) -> list[Any]:
+    """The rows of the packages that two policies might treat differently. Judging a whole fleet is slow.
+
+    A scan keeps no release's runtime, so only the cooldown and the rules that name packages can matter.
+    """
+    names = {row.name for row in rows}
+    patterns = _patterns_changed(old, new)
+    found = {name for name in names if any(_matches(pattern, name) for pattern in patterns)}
+    if old.cooldown_days != new.cooldown_days:
+        since = timezone.now() - timedelta(days=max(old.cooldown_days, new.cooldown_days))
+        found |= {row.name for row in rows if row.name in sightings or (row.published or since) > since}
+    return [row for row in rows if row.name in found]
+
+
+def _patterns_changed(old: Policy, new: Policy) -> set[str]:
+    """Those of the rules that came or went. The first rule to match wins, so a new order changes all."""
+    sides = [
+        [
+            *((rule.package, rule) for rule in side.ignore),
+            *side.pin.items(),
+            *((pattern, group) for group in side.group for pattern in group.packages),
+        ]
+        for side in (old, new)
+    ]
+    kept = set(sides[0]) & set(sides[1])
+    before, after = ([rule for rule in side if rule in kept] for side in sides)
+    return {rule[0] for side in sides for rule in side if rule not in kept or before != after}
+
+
+def _effects(
+    repository: Repository, rows: list[Any], sides: Sequence[Policy], sightings: Sightings
+) -> list[Effect]:
+    def first_seen(update: Update) -> datetime | None:
+        return sightings.get(update.name, {}).get(_sighting(update.ecosystem, update.name, update.target))
+
+    if not rows:
+        return []
+    findings, holds = [_finding(row) for row in rows], records.holds_of(repository)
+    before, after = (dict(_fates(findings, Rules(side, timezone.now(), holds, first_seen))) for side in sides)
+    return [
+        Effect(repository.name, update, before.get(update, ABSENT), after.get(update, ABSENT))
+        for update in sorted(before | after)
+        if before.get(update) != after.get(update)
+    ]
 
 
 def _fates(findings: list[values.Finding], rules: Rules) -> Iterator[tuple[str, str]]:
@@ -124,7 +197,7 @@ def _fates(findings: list[values.Finding], rules: Rules) -> Iterator[tuple[str, 
         yield str(proposal.updates[0]), f"Deferred. {proposal.reasons[0]}"
 
 
-def _finding(row: Dependency) -> values.Finding:
+def _finding(row: Any) -> values.Finding:
     declared = values.Dependency(
         row.ecosystem, row.name, row.file, row.project, row.spec, row.current or None
     )
