@@ -1,13 +1,12 @@
 """What is the same on every forge, in terms of the few things that each does its own way."""
 
 import base64
-import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote
 
 from runs.forges.api import Api, absent
 from runs.forges.markdown import fit
@@ -15,8 +14,6 @@ from runs.forges.values import Account, Comment, ForgeError, Proposal, Pull, Ref
 
 LONGEST_TITLE = 240
 MARKER = "<!-- greenbump -->"
-SCP_STYLE = re.compile(r"^([^/:]+):(?!//)/?")
-NAME = re.compile(r"(?:(?!\.+/)[\w.-]+/)+(?!\.+$)[\w.-]+", re.ASCII)
 
 
 def segment(text: str) -> str:
@@ -38,19 +35,6 @@ class Client(ABC):
     def whoami(self) -> Account:
         self._account = self._account or self._identify()
         return self._account
-
-    def repo_name(self, clone_url: str) -> str | None:
-        try:
-            ours, theirs = urlsplit(self.url), urlsplit(SCP_STYLE.sub(r"ssh://\1/", clone_url.strip()))
-            default = 443 if ours.scheme == "https" else 80
-            same_site = (theirs.scheme, theirs.port or default) == (ours.scheme, ours.port or default)
-        except ValueError:
-            return None
-        path, prefix = unquote(theirs.path), "/" if theirs.scheme == "ssh" else f"{ours.path}/"
-        if theirs.hostname != ours.hostname or not (same_site or theirs.scheme == "ssh"):
-            return None
-        name = path.removeprefix(prefix).rstrip("/").removesuffix(".git")
-        return name if path.startswith(prefix) and NAME.fullmatch(name) else None
 
     def git_authorization(self, repo: str) -> str:
         return "Basic " + base64.b64encode(f"x-access-token:{self._token(repo)}".encode()).decode()

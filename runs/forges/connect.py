@@ -1,8 +1,7 @@
 import re
 from dataclasses import replace
 
-import httpx
-
+from runs.forges.addresses import web_address
 from runs.forges.gitea import Gitea
 from runs.forges.github import GitHub
 from runs.forges.gitlab import GitLab
@@ -11,7 +10,7 @@ from runs.forges.values import Credentials, Forge, Refused
 
 def connect(kind: str, url: str, credentials: Credentials) -> Forge:
     """Makes no request. `url` is the forge's web address. Keep the result: it caches, and is thread-safe."""
-    url, token = _web_address(url), credentials.token.strip()
+    url, token = web_address(url), credentials.token.strip()
     as_app = kind == "github" and not token and credentials.app_id and credentials.private_key
     if not as_app and not re.fullmatch("[!-~]+", token):
         raise Refused("The forge's token is missing or holds stray characters. Paste it again.")
@@ -22,21 +21,3 @@ def connect(kind: str, url: str, credentials: Credentials) -> Forge:
     if kind in ("gitea", "forgejo"):
         return Gitea(url, token)
     raise Refused(f"{kind!r} is not a kind of forge. Choose github, gitlab or gitea.")
-
-
-def _web_address(url: str) -> str:
-    """People also paste the API's address."""
-    text = re.sub(r"/api/v\d$", "", url.strip().rstrip("/")).replace("//api.github.com", "//github.com", 1)
-    try:
-        parts = httpx.URL(text)
-    except httpx.InvalidURL:
-        parts = httpx.URL()
-    if (
-        parts.scheme not in ("http", "https")
-        or not parts.host
-        or parts.userinfo
-        or parts.query
-        or parts.fragment
-    ):
-        raise Refused("That is not a forge's address. Give one like https://github.com, without a password.")
-    return str(parts).rstrip("/")

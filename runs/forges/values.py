@@ -149,9 +149,6 @@ class Forge(Protocol):
 
     def whoami(self) -> Account: ...
 
-    def repo_name(self, clone_url: str) -> str | None:
-        """The full name behind an HTTP or SSH clone URL, or None if it is on another host. No request."""
-
     def git_authorization(self, repo: str) -> str:
         """The value of the Authorization header for git over HTTP. Ask anew each time: an App's expires."""
 

@@ -9,6 +9,7 @@ from typing import cast
 
 from runs.errors import UserError
 from runs.forges import values
+from runs.forges.addresses import repo_name, web_address
 from runs.forges.git import GitError, Remote, git, text
 from runs.forges.mirror import Mirror
 from runs.home import home
@@ -21,14 +22,10 @@ def connect_forge(
 ) -> Forge:
     """Connecting the same address again replaces its credentials."""
     require_admin(user)
-    url = url.strip().rstrip("/")
+    url = web_address(url)
     forge = Forge.objects.filter(url__iexact=url).first() or Forge(url=url)
-    forge.kind, forge.token, forge.app_id, forge.app_key = (
-        kind,
-        token.strip(),
-        app_id.strip(),
-        app_key.strip(),
-    )
+    forge.kind, forge.token = kind, token.strip()
+    forge.app_id, forge.app_key = app_id.strip(), app_key.strip()
     forge.account = client(forge).whoami().login
     forge.save()
     for repository in Repository.objects.filter(forge=None):
@@ -39,7 +36,7 @@ def connect_forge(
 
 def forge_from_env() -> None:
     """For a CI job, which has no dashboard. The token stays in the environment."""
-    kind, url = os.environ.get("GREENBUMP_FORGE"), os.environ.get("GREENBUMP_FORGE_URL", "").rstrip("/")
+    kind, url = os.environ.get("GREENBUMP_FORGE"), _url_from_env()
     if kind or url:
         if kind not in Forge.Kind.values or not url:
             raise UserError(
@@ -49,11 +46,14 @@ def forge_from_env() -> None:
 
 
 def client(forge: Forge) -> values.Forge:
-    given = forge.url == os.environ.get("GREENBUMP_FORGE_URL", "").rstrip("/")
-    token = os.environ.get("GREENBUMP_FORGE_TOKEN", "") if given else ""
-    return _client(
-        forge.kind, forge.url, values.Credentials(token or forge.token, forge.app_id, forge.app_key)
-    )
+    given = os.environ.get("GREENBUMP_FORGE_TOKEN", "") if forge.url == _url_from_env() else ""
+    credentials = values.Credentials(given or forge.token, forge.app_id, forge.app_key)
+    return _client(forge.kind, forge.url, credentials)
+
+
+def _url_from_env() -> str:
+    url = os.environ.get("GREENBUMP_FORGE_URL", "")
+    return url and web_address(url)
 
 
 @lru_cache(maxsize=32)
@@ -68,7 +68,7 @@ def attach(repository: Repository) -> None:
     """Finds the connected forge that holds it. A local checkout is looked up by its `origin`."""
     url = _origin(repository) if repository.is_local else repository.location
     for forge in Forge.objects.all() if url else ():
-        if name := client(forge).repo_name(url):
+        if name := repo_name(forge.url, url):
             repository.forge, repository.full_name = forge, name
             repository.save(update_fields=["forge", "full_name"])
             return

@@ -1,7 +1,6 @@
-from contextlib import closing
-
 import pytest
 
+from runs.forges.addresses import repo_name, web_address
 from runs.forges.connect import connect
 from runs.forges.values import Credentials, Refused
 
@@ -28,8 +27,7 @@ TOKEN = Credentials(" made-up-token\n")
     ],
 )
 def test_a_clone_url_names_a_repository_only_on_this_forge(site, clone_url, name):
-    with closing(connect("gitlab", site, TOKEN)) as forge:
-        assert forge.repo_name(clone_url) == name
+    assert repo_name(web_address(site), clone_url) == name
 
 
 @pytest.mark.parametrize(
