@@ -65,9 +65,8 @@ def git(
             umask=0o022,  # The sandbox's user reads the objects.
         )
     except subprocess.TimeoutExpired:
-        raise GitError(
-            f"git {args[0]} took over {SECONDS} seconds. Check the remote and try again."
-        ) from None
+        said = f"git {args[0]} took over {SECONDS} seconds. Check the remote and try again."
+        raise (GitOutage if remote else GitError)(said) from None
     if done.returncode:
         said = " ".join((done.stderr or done.stdout).decode(errors="replace").split())
         raise (GitOutage if remote and OUTAGE.search(said) else GitError)(said[-500:])

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from runs.forges.fence import before_write
 from runs.forges.git import GitError, Remote, git, names, text
 
 AUTHOR = "Greenbump <greenbump@noreply.invalid>"
@@ -18,7 +19,7 @@ FILE, LINK, SUBMODULE, ABSENT = "100644", "120000", "160000", "000000"
 PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-renames")
 
 
-class LeaseLost(GitError):
+class BranchMoved(GitError):
     """The remote branch is not where we last saw it."""
 
 
@@ -58,26 +59,16 @@ class Mirror:
     def push(self, remote: Remote, commit: str, branch: str, expected: str = "") -> None:
         """Moves the branch only from `expected`; an empty one means that it must not exist yet."""
         ref = f"refs/heads/{branch}"
-        lease = f"--force-with-lease={ref}:{expected}"
+        options = ["--quiet", f"--force-with-lease={ref}:{expected}"]
         # Between two folders git drops our settings, and would run the other repository's hooks.
-        local = [
-            f"--receive-pack=git -c core.hooksPath={os.devnull} receive-pack"
-        ] * remote.location.startswith("/")
+        if remote.location.startswith("/"):
+            options.append(f"--receive-pack=git -c core.hooksPath={os.devnull} receive-pack")
+        before_write.get()()
         try:
-            git(
-                self.path,
-                "push",
-                "--quiet",
-                lease,
-                *local,
-                "--",
-                remote.location,
-                f"{commit}:{ref}",
-                remote=remote,
-            )
+            git(self.path, "push", *options, "--", remote.location, f"{commit}:{ref}", remote=remote)
         except GitError as error:
             if "stale info" in str(error):
-                raise LeaseLost(f"Someone else has pushed to {branch}, so it was left as it is.") from None
+                raise BranchMoved(f"Someone else has pushed to {branch}, so it was left as it is.") from None
             raise
 
     def resolve(self, revision: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
-from runs.forges.git import GitError, Remote, git, names
+from runs.forges.git import GitError, GitOutage, Remote, git, names
 from runs.forges.mirror import SUBMODULE, Mirror
 
 PUBLIC_FORGES = ("github.com", "gitlab.com", "codeberg.org", "bitbucket.org")
@@ -13,16 +13,20 @@ PUBLIC_FORGES = ("github.com", "gitlab.com", "codeberg.org", "bitbucket.org")
 def fetch_submodules(
     mirror: Mirror, remote: Remote, commit: str, note: Callable[[str], None]
 ) -> dict[str, str]:
-    """The commit of each submodule that could be had, by path."""
+    """The commit of each submodule that could be had, by path. Raises an outage of `remote`'s forge."""
     if mirror.read(commit, ".gitmodules") is None:
         return {}
     urls = _urls(mirror, commit)
     fetched = {}
     for path, (mode, linked) in mirror.entries(commit).items():
         if mode == SUBMODULE:
+            url = urljoin(f"{remote.location}/", urls.get(path, ""))
             try:
-                fetched[path] = _have(mirror, linked) or _fetch(mirror, _source(remote, path, urls), linked)
+                fetched[path] = _have(mirror, linked) or _fetch(mirror, _source(remote, path, url), linked)
             except GitError as error:
+                # Another host may be out of this installation's reach for good.
+                if isinstance(error, GitOutage) and _is_beside(remote, url):
+                    raise GitOutage(f"Could not read the submodule {path}: {error}") from None
                 note(f"The submodule {path} stays empty: {error}")
     return fetched
 
@@ -34,20 +38,20 @@ def _urls(mirror: Mirror, commit: str) -> dict[str, str]:
     return {config[f"{section}path"]: config.get(f"{section}url", "") for section in sections}
 
 
-def _source(remote: Remote, path: str, urls: dict[str, str]) -> Remote:
+def _source(remote: Remote, path: str, url: str) -> Remote:
     """Our token goes only to the same owner's repositories, so that one cannot read a stranger's."""
     if remote.location.startswith("/") and Path(remote.location, path, ".git").exists():
         return Remote(str(Path(remote.location, path)))
-    url = urljoin(f"{remote.location}/", urls.get(path, ""))
-    if (
-        remote.location.startswith("http")
-        and url.startswith(urljoin(remote.location, "."))
-        and ".." not in url
-    ):
+    if _is_beside(remote, url):
         return Remote(url, remote.authorization)
     if url.startswith("https://") and urlsplit(url).hostname in PUBLIC_FORGES:
         return Remote(url)
     raise GitError("its address is neither under this repository's owner nor on a big public forge.")
+
+
+def _is_beside(remote: Remote, url: str) -> bool:
+    owner = urljoin(remote.location, ".")
+    return remote.location.startswith("http") and url.startswith(owner) and ".." not in url
 
 
 def _have(mirror: Mirror, commit: str) -> str:

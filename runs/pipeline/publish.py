@@ -10,7 +10,7 @@ from runs.errors import UserError
 from runs.forges import values
 from runs.forges.description import describe
 from runs.forges.git import GitError, Remote
-from runs.forges.mirror import LeaseLost
+from runs.forges.mirror import BranchMoved
 from runs.models import Group, Hold, Job, PullRequest, Repository, Run
 from runs.pipeline import forges, jobs, preflight, records
 from runs.pipeline.jobs import Lease
@@ -32,7 +32,7 @@ def work(lease: Lease) -> None:
     try:
         publish(group)
     except UserError as error:
-        passing = isinstance(error, GitError) and not isinstance(error, LeaseLost)
+        passing = isinstance(error, GitError) and not isinstance(error, BranchMoved)
         if isinstance(error, values.Unavailable) or (passing and lease.job.attempts < PUSH_ATTEMPTS):
             _approved(group).update(problem=f"{error} It will be tried again.")
             raise
@@ -51,11 +51,11 @@ def publish(group: Group, may_refresh: bool = True) -> None:
     head = forges.fetch_base(repository, published=True)
     forges.mirror(repository).unbundle(bytes(run.evidence.bundle))
     remote = forges.upstream(repository)
-    pushed = forges.mirror(repository).heads(remote, group.branch).get(group.branch) == run.commit
-    if not pushed and _must_wait(group):
+    resumed = _was_interrupted(group, run, remote)
+    if not resumed and _must_wait(group):
         return
     # A refresh is not refreshed again, or a busy base would keep it from ever going out.
-    if may_refresh and not pushed and head != run.base and run.kind != Run.Kind.REFRESH:
+    if may_refresh and not resumed and head != run.base and run.kind != Run.Kind.REFRESH:
         refresh(group)
     elif not repository.forge:
         push(group, remote)
@@ -100,7 +100,8 @@ def withdraw(group: Group, reason: str) -> None:
         with transaction.atomic():
             row.save_with(**ended, status=reason, conflict=False)
             release(repository)
-    Group.objects.filter(pk=group.pk).update(state=Group.State.SUPERSEDED, reasons=[reason, *group.reasons])
+    live = Group.objects.filter(pk=group.pk, state__in=Group.LIVE)  # It may have been merged meanwhile.
+    live.update(state=Group.State.SUPERSEDED, reasons=[reason, *group.reasons])
 
 
 def supersede(group: Group, row: PullRequest) -> None:
@@ -132,22 +133,24 @@ def _approved(group: Group) -> QuerySet[Group]:
     return Group.objects.filter(pk=group.pk, state=Group.State.APPROVED)
 
 
-def _must_wait(group: Group) -> bool:
-    repository = group.repository
-    cap = min(policy_of(repository).pulls.max_open, repository.review_cap or 10**6)
-    others = repository.pulls.filter(state=PullRequest.State.OPEN, by_bot=False).exclude(
-        group__in=_replaced(group)
-    )
-    if (
-        not repository.forge
-        or group.category == Group.Category.SECURITY
-        or hasattr(group, "pull")
-        or others.count() < cap
-    ):
+def _was_interrupted(group: Group, run: Run, remote: Remote) -> bool:
+    """An earlier attempt pushed the commit. What a closed pull request left on the branch does not count."""
+    if PullRequest.objects.filter(group=group, state=PullRequest.State.CLOSED, pushed=run.commit).exists():
         return False
-    _approved(group).update(
-        problem=f"{count(cap, 'pull request')} open already, which is the cap. It opens when one ends."
-    )
+    return forges.mirror(group.repository).heads(remote, group.branch).get(group.branch) == run.commit
+
+
+def _must_wait(group: Group) -> bool:
+    repository, row = group.repository, getattr(group, "pull", None)
+    has_place = row and row.state == PullRequest.State.OPEN
+    if has_place or not repository.forge or group.category == Group.Category.SECURITY:
+        return False
+    cap = min(policy_of(repository).pulls.max_open, repository.review_cap or 10**6)
+    ours = repository.pulls.filter(state=PullRequest.State.OPEN, by_bot=False)
+    if ours.exclude(group__in=_replaced(group)).count() < cap:
+        return False
+    problem = f"{count(cap, 'pull request')} open already, which is the cap. It opens when one ends."
+    _approved(group).update(problem=problem)
     return True
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from runs.forges.git import GitError, git
+from runs.forges.git import GitError, GitOutage, git
 from runs.forges.values import Pull
 from runs.models import Group, PullRequest, Repository
 from runs.pipeline import forges, jobs, publish
@@ -26,6 +26,8 @@ def _conflicts(row: PullRequest, head: str, base: str) -> bool:
     try:
         mirror = forges.fetch_branch(row.repository, row.branch, head)
         merged = git(mirror.path, "merge-tree", "--stdin", stdin=f"{base} {head}\n".encode())
+    except GitOutage:
+        raise
     except GitError:  # The branch has just moved or gone, which the next poll will see.
         return row.conflict
     return merged.startswith(b"0")

@@ -4,7 +4,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from runs.errors import UserError
-from runs.forges.mirror import LeaseLost
+from runs.forges.mirror import BranchMoved
 from runs.models import Group, PullRequest, Repository, Run
 from runs.pipeline import forges, jobs
 
@@ -22,7 +22,7 @@ def push(group: Group, run: Run) -> None:
         ours = group.runs.filter(commit=head).first() if head else None
         if head != under and not (ours and ours.evidence.outcome.bumped == under):
             jobs.enqueue("pull", row.pk, repository)
-            raise LeaseLost(f"{row.branch} has moved since this repair was made, so nothing was pushed.")
+            raise BranchMoved(f"{row.branch} has moved since this repair was made, so nothing was pushed.")
         if head != run.commit:
             mirror.push(remote, run.commit, row.branch, head)
     with transaction.atomic():

@@ -1,9 +1,11 @@
+import time
+
 import pytest
 
 from runs.files import UnsafeFile
 from runs.forges.checkout import Checkout
 from runs.forges.git import GitError, GitOutage, Remote
-from runs.forges.mirror import LeaseLost, Mirror
+from runs.forges.mirror import BranchMoved, Mirror
 from runs.forges.submodules import fetch_submodules
 from tests.support.forges.front import Front, Response
 from tests.support.repos import commit, git, lay, make_repo
@@ -62,7 +64,7 @@ def test_a_push_stops_when_someone_else_has_moved_the_branch(repo, mirror):
     ours = mirror.commit(base, {"app.py": b"two\n"}, "Ours")
     mirror.push(remote, ours, "topic")
     git(repo, "branch", "--force", "topic", theirs := commit(repo, {"app.py": "theirs"}))
-    with pytest.raises(LeaseLost):
+    with pytest.raises(BranchMoved):
         mirror.push(remote, mirror.commit(base, {"app.py": b"three\n"}, "Again"), "topic", ours)
     assert git(repo, "rev-parse", "topic") == theirs
 
@@ -107,3 +109,22 @@ def test_a_submodule_is_filled_from_the_checkout_and_never_from_another_path(rep
     other = Mirror.at(tmp_path / "other")
     assert fetch_submodules(other, Remote(str(repo)), fetch(other, repo), notes.append) == {}
     assert "vendor stays empty" in notes[0]
+
+
+def test_a_submodule_waits_for_a_forge_that_is_down_but_not_for_one_that_says_no(repo, mirror):
+    lay(repo, {".gitmodules": '[submodule "vendor"]\npath = vendor\nurl = ../shared.git\n'})
+    git(repo, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor", ".gitmodules")
+    git(repo, "commit", "-m", "Add a submodule")
+    base, notes = fetch(mirror, repo), []
+    with Front(lambda request: Response(404)) as forge:
+        remote = Remote(f"{forge.url}/acme/shop.git")
+        assert fetch_submodules(mirror, remote, base, notes.append) == {} and "stays empty" in notes[0]
+        forge.fail("/acme/shared.git", 503)
+        with pytest.raises(GitOutage, match="submodule vendor"):
+            fetch_submodules(mirror, remote, base, notes.append)
+
+
+def test_a_remote_that_takes_too_long_is_an_outage(mirror, monkeypatch):
+    monkeypatch.setattr("runs.forges.git.SECONDS", 0.5)
+    with Front(lambda request: time.sleep(1) or Response(404)) as forge, pytest.raises(GitOutage):
+        fetch(mirror, f"{forge.url}/shop.git")

@@ -4,7 +4,7 @@ import pytest
 
 from runs.home import home
 from runs.models import Group, Hold
-from runs.pipeline import jobs, policies, publish
+from runs.pipeline import decisions, jobs, policies, publish
 from tests.support import acme, parts
 from tests.support.parts import releases
 
@@ -59,6 +59,18 @@ def test_a_newer_release_closes_the_older_pull_request_and_the_cap_holds_others_
     publish.withdraw(Group.objects.get(state="published"), "No longer needed.")
     world.work()
     assert [pull["title"] for pull in hosted.pulls()] == ["Upgrade bb to 1.1.0"]
+
+
+def test_the_cap_holds_for_a_group_whose_earlier_pull_request_was_closed(world, host):
+    parts.start(world, {"aa": releases("aa", "1.0.1"), "bb": releases("bb", "1.1.0")})
+    hosted = host()
+    policies.save_policy(None, hosted.connect(), "pulls.max_open = 1")
+    group = hosted.approve(world.click_upgrade(hosted.repository, "aa"))
+    hosted.set_state(1, "closed")
+    hosted.poll()
+    hosted.approve(world.click_upgrade(hosted.repository, "bb"))
+    decisions.reconsider(None, group)
+    assert "cap" in hosted.approve(group).problem and len(hosted.pulls()) == 1
 
 
 def test_the_policy_sets_labels_reviewers_and_style_and_an_unverified_one_is_a_draft(world, host):

@@ -6,6 +6,7 @@ from django.utils import timezone
 from runs.models import Group, Hold, Job, PullRequest, Repository
 from runs.pipeline import decisions, policies
 from tests.support import parts
+from tests.support.forges.front import Response
 from tests.support.gitea import PAGE
 from tests.support.parts import releases
 
@@ -85,6 +86,24 @@ def test_a_conflict_is_refreshed_but_a_base_that_merely_moved_is_not(world, host
     row = hosted.poll()
     assert hosted.read("requirements.txt", BRANCH) == "aa==1.0.1\nbb==1.1.0"
     assert (row.group.state, row.conflict, len(hosted.pulls("all"))) == ("published", False, 1)
+
+
+def test_a_conflict_is_still_found_after_an_outage_in_the_search_for_it(world, hosted):
+    front = hosted.front()
+    hosted.connect(through=front)
+    publish(hosted)
+    hosted.commit({"notes.txt": "By hand."}, BRANCH)
+    hosted.commit({"requirements.txt": "aa==1.0.0\nbb==1.1.0\n"})
+    forward, refusals = front.handle, [Response(503)]
+
+    def fail_once(request):
+        fetching = b"command=ls-refs" in request.body and BRANCH.encode() in request.body
+        return refusals.pop() if fetching and refusals else forward(request)
+
+    front.handle = fail_once
+    hosted.poll()
+    assert not refusals and "503" in hosted.repository.poll_error
+    assert hosted.poll().conflict
 
 
 def test_one_whose_upgrade_the_base_has_overtaken_is_closed_although_it_conflicts(world, hosted):
