@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 import msgspec
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from runs.agent.values import ModelAccess, Turn
 from runs.ecosystems.installing import Outage
@@ -69,7 +69,7 @@ def evaluate(repository: Repository, wish: Wish, listener: Listener) -> Evaluati
         budget = _budget(today.policy.budget, wish, wanted)
     if not (claimed := jobs.claim_here("eval", repository.pk, repository)):
         raise UserError("This repository is being evaluated already. Wait for that, or cancel it.")
-    with inline.holding(claimed) as lease:
+    with inline.holding(claimed, _unfinished(repository.pk)) as lease:
         abandon(lease)
         run = Run.objects.create(repository=repository, kind=Run.Kind.EVALUATION)
         Evaluation.objects.create(run=run, model=model.model, k=wish.k)
@@ -84,9 +84,13 @@ def evaluate(repository: Repository, wish: Wish, listener: Listener) -> Evaluati
 
 def abandon(lease: Lease) -> None:
     """Whoever gets this job knows that no command holds it, so the runs still open have lost theirs."""
-    kinds = (Run.Kind.EVALUATION, Run.Kind.REPLAY)
-    for run in Run.objects.filter(repository=lease.job.subject, kind__in=kinds, state__in=Run.ACTIVE):
+    for run in _unfinished(lease.job.subject):
         end(run, Run.State.STOPPED, "Its process was killed.")
+
+
+def _unfinished(repository: int) -> QuerySet[Run]:
+    kinds = (Run.Kind.EVALUATION, Run.Kind.REPLAY)
+    return Run.objects.filter(repository=repository, kind__in=kinds, state__in=Run.ACTIVE)
 
 
 def _named(history: History, revision: str) -> Case:

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from runs.ecosystems.installers import installer
 from runs.ecosystems.lookup import Lookup
@@ -30,7 +31,7 @@ from runs.pipeline import (
 )
 from runs.pipeline.jobs import Lease
 from runs.pipeline.log import Listener, Relay
-from runs.pipeline.running import end, running
+from runs.pipeline.running import SWEEPS, end, running
 from runs.triage import request
 from runs.triage.values import Update
 from runs.triage.wording import branch_name
@@ -60,7 +61,7 @@ def upgrade(repository: Repository, wish: Wish, pull_request: bool, listener: Li
             claimed = jobs.claim_here("run", run.pk, repository)
         families = [tuple(update if one.name == update.name else one for one in records.updates_of(group))]
         with (
-            holding(claimed) as lease,
+            holding(claimed, Run.objects.filter(pk=run.pk)) as lease,
             running(run, lease, listener) as log,
             benches.open_bench(repository, bench.source, log) as logged,
         ):
@@ -70,7 +71,8 @@ def upgrade(repository: Repository, wish: Wish, pull_request: bool, listener: Li
 
 def triage(repository: Repository, pull_request: bool, listener: Listener) -> Run:
     _may_start(repository, forges.fetch_base(repository), pull_request)
-    with holding(jobs.claim_here("sweep", repository.pk, repository)) as lease:
+    claimed = jobs.claim_here("sweep", repository.pk, repository)
+    with holding(claimed, repository.runs.filter(kind__in=SWEEPS)) as lease:
         if pull_request:
             from runs.pipeline.pulls import serverless  # The forges' clients are slow to import.
 
@@ -143,10 +145,11 @@ def open_pull(group: Group) -> None:
             decisions.record_approval(None, group, group.run.commit, despite_verdict=True)
         if group.state == Group.State.APPROVED:
             publish.publish(group, may_refresh=False)
-        group.refresh_from_db()
     except UserError as error:
-        Group.objects.filter(pk=group.pk).update(state=Group.State.WAITING, problem=str(error))
-        group.refresh_from_db()
+        row = Group.objects.filter(pk=group.pk)
+        row.filter(state=Group.State.APPROVED).update(state=Group.State.WAITING)
+        row.update(problem=str(error))
+    group.refresh_from_db()
 
 
 def _may_start(repository: Repository, base: str, pull_request: bool) -> None:
@@ -187,7 +190,7 @@ def _reclaimed(group: Group) -> Group:
 
 
 @contextmanager
-def holding(lease: Lease | None) -> Iterator[Lease]:
+def holding(lease: Lease | None, runs: QuerySet[Run]) -> Iterator[Lease]:
     """Ctrl-C cancels the run as the button would, so that every sandbox is stopped and removed."""
     if not lease:
         raise UserError(
@@ -199,6 +202,9 @@ def holding(lease: Lease | None) -> Iterator[Lease]:
         with lease.kept():
             yield lease
     finally:
-        lease.finish()
+        if runs.filter(state__in=Run.ACTIVE).exists():  # Without their job, nothing would ever end them.
+            lease.expire()
+        else:
+            lease.finish()
         for number, handler in before.items():
             signal.signal(number, handler)

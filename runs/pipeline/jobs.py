@@ -75,6 +75,10 @@ class Lease:
         if not self.held.filter(again=False).delete()[0]:
             self.release(timezone.now())
 
+    def expire(self) -> None:
+        """Leaves the job as a killed process would, for a worker or the next command to take over."""
+        self.held.update(lease_until=timezone.now(), attempts=0)
+
     def release(self, when: datetime, attempts: int = 0, problem: str = "", limited: bool = False) -> None:
         why = {"attempts": attempts, "problem": problem, "limited": limited}
         self.held.update(worker="", lease_until=None, again=False, not_before=when, **why)

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from runs.models import Group, Installation, PullRequest, Repository, Run, Team
 from runs.pipeline.budget import month_start, spent
+from runs.pipeline.running import SWEEPS
 
 STALE = timedelta(days=2)  # Scans repeat several times a day, so one this old means that something is stuck.
 
@@ -62,7 +63,7 @@ def morning_report(since: datetime, team: Team | None = None) -> Report:
 def _alarms(team: Team | None, since: datetime) -> list[Alarm]:
     watched = Repository.objects.filter(Q(team=team) if team else Q(), scheduled=True)
     stopped = Run.objects.filter(
-        repository__in=watched, group=None, state=Run.State.STOPPED, finished_at__gte=since
+        repository__in=watched, kind__in=SWEEPS, state=Run.State.STOPPED, finished_at__gte=since
     )
     errors = dict(stopped.order_by("pk").values_list("repository", "error"))
     sound = Q(scan_error="", audit_error__in=("", "off"), problems=[], unknown_count=0)

@@ -20,6 +20,7 @@ from runs.redact import Redactor
 from sandbox.values import SandboxError
 
 MOST_ATTEMPTS = 6
+SWEEPS = (Run.Kind.SWEEP, Run.Kind.FIRST_PASS)  # What a repository's "sweep" job does.
 logger = logging.getLogger(__name__)
 
 

@@ -64,11 +64,8 @@ def _lift_review_caps() -> None:
 @transaction.atomic
 def _wake_snoozes() -> None:
     for hold in Hold.objects.filter(kind=Hold.Kind.SNOOZED, until__lte=timezone.now()):
-        which = {
-            "updates__name": hold.name,
-            "updates__target": hold.version,
-            "category": Group.Category.BLOCKED,
-        }
-        for group in hold.repository.groups.filter(state=Group.State.WAITING, **which):
+        asleep = hold.repository.groups.filter(state=Group.State.WAITING, category=Group.Category.BLOCKED)
+        held = asleep.filter(updates__name=hold.name, updates__target=hold.version)
+        for group in held.select_for_update(of=["self"]):  # Or waking could undo a person's click.
             decisions.wake(group)
         hold.delete()

@@ -8,14 +8,17 @@ from django.utils import timezone
 
 from runs.agent.values import Turn
 from runs.forges.api import Api
+from runs.forges.git import Remote
+from runs.forges.mirror import Mirror
 from runs.forges.values import RateLimited
 from runs.models import Installation, Job, Repository, Run, Spend
-from runs.pipeline import jobs, policies, worker
+from runs.pipeline import inline, jobs, policies, worker
 from runs.pipeline.budget import Meter
 from runs.pipeline.log import RunLog
 from runs.pipeline.running import MOST_ATTEMPTS, running
 from runs.redact import Redactor
 from runs.triage.policy import Budget
+from tests.support.repos import make_repo
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -155,6 +158,29 @@ def test_a_worker_that_lost_its_job_writes_nothing_more_to_a_forge(serve_web):
         with pytest.raises(jobs.LeaseLost):
             api.tell("POST", "/comments")
     assert len(forge.seen) == 1
+
+
+def test_a_worker_that_lost_its_job_pushes_nothing(tmp_path):
+    remote, mirror = Remote(str(make_repo(tmp_path / "repo", {"app.py": ""}))), Mirror.at(tmp_path / "git")
+    base = mirror.fetch(remote, "HEAD")
+    jobs.enqueue("publish", 1, repository())
+    with jobs.claim("quick").kept():
+        Job.objects.update(worker="elsewhere:1:a")
+        with pytest.raises(jobs.LeaseLost):
+            mirror.push(remote, base, "topic")
+    assert mirror.heads(remote, "topic") == {}
+
+
+@pytest.mark.parametrize(("state", "owed"), [("queued", True), ("running", True), ("finished", False)])
+def test_a_command_leaves_its_job_to_a_worker_while_a_run_depends_on_it(state, owed):
+    one = repository()
+    Run.objects.create(repository=one, kind="first_pass", state=state)
+    with (
+        pytest.raises(BrokenPipeError),
+        inline.holding(jobs.claim_here("sweep", one.pk, one), one.runs.all()),
+    ):
+        raise BrokenPipeError
+    assert bool(jobs.claim("slow")) == owed
 
 
 def test_the_pause_switch_holds_work_until_it_is_released():

@@ -1,6 +1,6 @@
 import pytest
 
-from runs.models import Hold, Repository, Run
+from runs.models import Group, Hold, Repository, Run
 from tests.support import parts
 from tests.support.parts import releases
 from tests.support.repos import commit, git
@@ -47,6 +47,17 @@ def test_a_ci_job_supersedes_an_earlier_jobs_pull_request_and_counts_it_against_
     forget(world)
     assert "cap" in world.triage("--pr")["bb==1.1.0"]["reasons"][-1]
     assert [pull["title"] for pull in hosted.pulls()] == ["Upgrade aa to 1.0.2"]
+
+
+def test_a_pull_request_stays_published_when_the_one_before_it_cannot_be_closed(world, ci_job, monkeypatch):
+    hosted = ci_job()
+    front = hosted.front()
+    monkeypatch.setenv("GREENBUMP_FORGE_URL", front.url)
+    git(world.repo, "remote", "set-url", "origin", f"{front.url}/{hosted.name}.git")
+    world.upgrade("--to", "1.0.1", "--pr", package="aa")
+    front.fail("PATCH .*/pulls/1", 503)
+    assert "503" in world.upgrade("--pr", package="aa").reasons[-1]
+    assert Group.objects.get(pull__number=2).state == "published"
 
 
 def test_a_ci_job_leaves_a_bots_packages_to_it_but_a_person_may_still_upgrade_them(world, ci_job):
