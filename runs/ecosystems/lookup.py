@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,7 +9,7 @@ from runs.ecosystems import catalog
 from runs.ecosystems.cache import Cache
 from runs.ecosystems.registries import Registries
 from runs.ecosystems.values import Dependency, Details, Listing, Release
-from runs.ecosystems.web import TIMEOUT_SECONDS, Client, LookupFailed, each, host_of
+from runs.ecosystems.web import TIMEOUT_SECONDS, Client, LookupFailed, Unanswered, each, host_of
 from runs.errors import UserError
 
 __all__ = ["Answer", "Lookup", "LookupFailed"]
@@ -23,6 +22,7 @@ class Answer:
     listing: Listing = NOTHING
     registry: str = ""  # The one that has the package.
     error: str = ""
+    outage: bool = False  # The error is that the registry did not answer.
 
 
 class Lookup:
@@ -57,13 +57,26 @@ class Lookup:
         each(ask, questions)
         return {dependency: answers[question] for dependency, question in asked.items()}
 
-    def details(self, wanted: Iterable[tuple[Dependency, str]]) -> dict[tuple[str, str], Details]:
-        """By name and version. What a registry will not tell is left out."""
+    def details(
+        self, wanted: Iterable[tuple[Dependency, str]], strict: bool = False
+    ) -> dict[tuple[str, str], Details]:
+        """By name and version. What a registry will not tell is left out.
+
+        So is what an outage hides, unless `strict`, which raises LookupFailed for it.
+        """
         wanted = list(wanted)
         answers = self.answers(dependency for dependency, _ in wanted)
         unique = {(dependency.name, version): dependency for dependency, version in wanted}
-        found = each(lambda key: self._details(unique[key], key[1], answers[unique[key]]), unique)
-        return {key: details for key, details in zip(unique, found, strict=True) if details}
+
+        def ask(key: tuple[str, str]) -> Details | None:
+            try:
+                return self._details(unique[key], key[1], answers[unique[key]])
+            except Unanswered:
+                if strict:
+                    raise
+                return None
+
+        return {key: details for key, details in zip(unique, each(ask, unique), strict=True) if details}
 
     def _question(self, dependency: Dependency) -> tuple[str, ...]:
         ecosystem, name = dependency.ecosystem, dependency.name
@@ -81,24 +94,33 @@ class Lookup:
                     request, partial(_listing, ecosystem, request.url), Listing, self.max_age
                 )
             except UserError as error:
-                return Answer(error=str(error))
+                return Answer(error=str(error), outage=isinstance(error, Unanswered))
             if listing and (listing.releases or listing.notice):
                 return Answer(listing, registry)
         hosts = " or ".join(dict.fromkeys(map(host_of, registries)))
         return Answer(error=f"No release is on {hosts}. Check the name, or add the registry that has it.")
 
     def _details(self, dependency: Dependency, version: str, answer: Answer) -> Details | None:
+        if answer.outage:
+            raise Unanswered(answer.error)
         index, key = catalog.index(dependency.ecosystem), catalog.versions(dependency.ecosystem).key
         release = next((one for one in answer.listing.releases if key(one.version) == key(version)), None)
         if not release:
             return None
         parse = partial(index.parse_details, version=release.version)
+        outage = None
         for request in index.details_requests(answer.registry, dependency.name, release):
-            with suppress(UserError):
-                if self.registries.allows(request.url) and (
-                    details := self._cache.get(request, parse, Details, math.inf, release.version)
-                ):
+            if not self.registries.allows(request.url):
+                continue
+            try:
+                if details := self._cache.get(request, parse, Details, math.inf, release.version):
                     return details
+            except Unanswered as error:
+                outage = error
+            except UserError:
+                continue  # Some registries refuse what they do not serve.
+        if outage:
+            raise outage
         return None
 
 

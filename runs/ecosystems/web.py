@@ -37,6 +37,10 @@ class LookupFailed(UserError):
     pass
 
 
+class Unanswered(LookupFailed):
+    """The host is down or overloaded, which says nothing of what it has."""
+
+
 class Hiccup(Exception):
     """Worth another try, after `wait` seconds if the server named a time."""
 
@@ -83,7 +87,7 @@ class Client:
         host = host_of(url)
         when, cause = self._last_failure.get(host, (0, ""))
         if self._failures[host] >= FAILURES_IN_A_ROW and time.monotonic() - when < REST_SECONDS:
-            raise LookupFailed(cause)
+            raise Unanswered(cause)
         attempts, waited = 0, 0.0
         served = self._served[host]
         while True:
@@ -104,7 +108,7 @@ class Client:
             time.sleep(pause)
         self._failures[host] += 1
         self._last_failure[host] = (time.monotonic(), cause)
-        raise LookupFailed(cause)
+        raise Unanswered(cause)
 
     def _follow(self, url: str, headers: Mapping[str, str], body: bytes | None) -> Reply:
         for _ in range(REDIRECTS + 1):

@@ -89,6 +89,20 @@ def test_details_come_from_the_index_when_its_files_lie_elsewhere(index):
     assert (details.license, details.changelog, elsewhere.requests) == ("MIT", "https://a.example/news", [])
 
 
+@pytest.mark.parametrize("listed", [True, False])
+def test_strict_details_tell_an_outage_from_a_refusal(index, listed):
+    wanted = [(Dependency("javascript", "acme", "package.json", "."), "1.0.0")]
+    if listed:
+        lookup().releases(wanted[0][0])
+    paths = ("/npm/acme", "/npm/acme/1.0.0")
+    index.faults = dict.fromkeys(paths, repeat(answer(403)))
+    assert lookup(max_age=60).details(wanted, strict=True) == {}
+    index.faults = dict.fromkeys(paths, repeat(answer(503)))
+    assert lookup(max_age=60).details(wanted) == {}
+    with pytest.raises(LookupFailed, match="answered 503"):
+        lookup(max_age=60).details(wanted, strict=True)
+
+
 def test_an_answer_is_revalidated_or_while_young_reused(index):
     assert lookup().releases(ACME) == lookup().releases(ACME) == lookup(max_age=60).releases(ACME)
     assert ["If-None-Match" in headers for _, headers in index.requests] == [False, True]

@@ -22,7 +22,11 @@ class Shelf:
         self.lookup, self.named, self.cutoff = Lookup(registries, FRESH_SECONDS), project.registries, cutoff
 
     def details(self, pairs: Iterable[Pair]) -> Mapping[Pair, Details]:
-        return self.lookup.details([(self._dependency(name), version) for name, version in pairs])
+        wanted = [(self._dependency(name), version) for name, version in pairs]
+        try:
+            return self.lookup.details(wanted, strict=True)
+        except LookupFailed as error:
+            raise Outage(f"What the packages require could not be looked up: {error}") from error
 
     def published(self, pairs: Iterable[Pair]) -> dict[Pair, datetime]:
         """Leaves out what the registry does not date."""
@@ -35,9 +39,8 @@ class Shelf:
 
     def is_newest(self, name: str, version: str, spec: str) -> bool:
         [answer] = self.lookup.answers([self._dependency(name)]).values()
-        return [r.version for r in answer.listing.releases if versions.admits(spec, r.version)][-1:] == [
-            version
-        ]
+        admitted = [each.version for each in answer.listing.releases if versions.admits(spec, each.version)]
+        return admitted[-1:] == [version]
 
     def newer(self, name: str, version: str) -> list[str]:
         """Those on offer, lowest first, with those still in their cooldown at the end."""

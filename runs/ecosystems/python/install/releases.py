@@ -28,7 +28,10 @@ def listed(job: Job, name: str) -> tuple[Release, ...]:
 def required_by(job: Job, packages: Mapping[str, str]) -> set[str]:
     """The names that these releases require on any platform, as far as the registry tells."""
     wanted = [(_dependency(job, name), version) for name, version in packages.items()]
-    found = Lookup(job.space.site.registries, max_age=FRESH_SECONDS).details(wanted)
+    try:
+        found = Lookup(job.space.site.registries, max_age=FRESH_SECONDS).details(wanted, strict=True)
+    except LookupFailed as error:
+        raise Outage(f"Could not look up {', '.join(packages)}. {error}") from error
     return {name for details in found.values() for name in details.requires}
 
 

@@ -34,6 +34,14 @@ def test_a_project_without_a_lockfile_is_resolved_once_outside_its_tree(checkout
     assert not (repo.space.tree / "package-lock.json").exists()
 
 
+def test_peer_ranges_that_cannot_be_looked_up_are_an_outage(checkout, registry, monkeypatch):
+    repo = checkout({"dependencies": {"plain": "1.0.0", "plugin": "1.0.0"}}).lock()
+    down = itertools.repeat(lambda handler: handler.reply(503, {}))
+    monkeypatch.setitem(registry.faults, "/npm/plain", down)
+    with pytest.raises(Outage, match=r"require could not be looked up.*503"):
+        installer.bump(repo.space, repo.setup(), Pins(), {"plain": "2.0.0"}, None)
+
+
 @pytest.mark.parametrize(("manager", "file"), [("", "package-lock.json"), ("yarn@1.22.22", "yarn.lock")])
 def test_a_lockfile_keeps_its_addresses_and_spelling_behind_a_mirror(checkout, registry, manager, file):
     repo = checkout({"packageManager": manager, "dependencies": {"grower": "1.0.0", "plain": "1.0.0"}}).lock()
