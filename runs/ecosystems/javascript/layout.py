@@ -1,14 +1,13 @@
 """Which manifests belong together, and which manager looks after them."""
 
 import posixpath
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from runs import files
-from runs.ecosystems.javascript import documents, specs, versions
+from runs.ecosystems.javascript import documents, globs, specs, versions
 from runs.ecosystems.javascript.declarations import SECTIONS, declared
 from runs.ecosystems.javascript.documents import Broken, Document, string, table
 from runs.ecosystems.values import Problem
@@ -34,7 +33,7 @@ class Layout:
     manifests: tuple[Document, ...]  # The top one first.
     settings: tuple[Document, ...]
     lockfile: str | None
-    linked: tuple[Document, ...] = ()  # Other projects that Lerna links in by name.
+    linked: tuple[Document, ...] = ()  # Also linked in by name: by Lerna, or as members that are skipped.
 
 
 def within(folder: str, name: str) -> str:
@@ -50,10 +49,8 @@ def declared_manager(manifest: Document) -> tuple[str, str]:
     if stated := string(manifest.data, "packageManager"):
         name, version = specs.split(stated.lstrip("^"))
         return name, version.partition("+")[0]
-    stated_for_development = table(manifest.data, "devEngines").get("packageManager")
-    first = (
-        stated_for_development[:1] if isinstance(stated_for_development, list) else [stated_for_development]
-    )
+    engines = table(manifest.data, "devEngines").get("packageManager")
+    first = engines[:1] if isinstance(engines, list) else [engines]
     return next(((string(row, "name"), string(row, "version").partition("+")[0]) for row in first), ("", ""))
 
 
@@ -74,20 +71,32 @@ def find(root: Path, names: Sequence[str], problems: list[Problem]) -> Iterator[
     waiting = {folder_of(path): load(path) for path in own}
     linked: dict[str, tuple[Document, ...]] = {}
     for lerna in (load(name) for name in names if posixpath.basename(name) == LERNA_SETTINGS):
-        globs = lerna.data.get("packages")
-        family = _matching(
-            folder_of(lerna.file), globs if isinstance(globs, list) else ["packages/*"], waiting
-        )
+        listed = lerna.data.get("packages")
+        patterns = listed if isinstance(listed, list) else ["packages/*"]
+        family = globs.matching(folder_of(lerna.file), patterns, waiting)
         linked |= dict.fromkeys(family, tuple(waiting[folder] for folder in family))
     for folder in list(waiting):
         if top := waiting.pop(folder, None):
             paths = [within(folder, name) for name in (PNPM_SETTINGS, YARN_SETTINGS)]
             settings = tuple(load(path) for path in paths if path in present)
-            members = [waiting.pop(member) for member in _members(top, settings, waiting)]
+            taken = globs.matching(folder, _workspace(top, settings), waiting)
+            members = [waiting.pop(member) for member in taken]
             manager, lockfile = _manager(root, top, present)
             declares = (each for document in (top, *settings) for each in declared(document))
             if members or lockfile or top.data.keys() & {*SECTIONS, "scripts"} or any(declares):
-                yield Layout(folder, manager, (top, *members), settings, lockfile, linked.get(folder, ()))
+                beside = (*linked.get(folder, ()), *skipped_members(root, (top, *members), settings))
+                yield Layout(folder, manager, (top, *members), settings, lockfile, beside)
+
+
+def skipped_members(
+    root: Path, manifests: Sequence[Document], settings: Sequence[Document]
+) -> Iterator[Document]:
+    """The members in folders that are not scanned. Their names are still not the registry's."""
+    top, known = manifests[0], {manifest.file for manifest in manifests}
+    for folder in globs.on_disk(root, folder_of(top.file), _workspace(top, settings)):
+        if (file := within(folder, MANIFEST)) not in known:
+            with suppress(Broken):
+                yield documents.load(root, file)
 
 
 def _manager(root: Path, top: Document, present: set[str]) -> tuple[str, str | None]:
@@ -108,43 +117,10 @@ def _manager(root: Path, top: Document, present: set[str]) -> tuple[str, str | N
     return "yarn-berry" if berry else "yarn", lockfile
 
 
-def _members(top: Document, settings: Sequence[Document], folders: Collection[str]) -> list[str]:
+def _workspace(top: Document, settings: Sequence[Document]) -> list[object]:
     listings = [
         *(document.data.get("packages") for document in settings),
         top.data.get("workspaces"),
         table(top.data, "workspaces").get("packages"),
     ]
-    patterns = next((listing for listing in listings if isinstance(listing, list)), [])
-    return _matching(folder_of(top.file), patterns, folders)
-
-
-def _matching(base: str, patterns: Sequence[object], folders: Collection[str]) -> list[str]:
-    """The folders below `base` that workspace globs take in."""
-    globs = [
-        (text.startswith("!"), posixpath.normpath(glob).removesuffix(f"/{MANIFEST}").split("/"))
-        for text in patterns
-        if isinstance(text, str)
-        for glob in _expanded(text.removeprefix("!"))
-    ]
-    prefix = "" if base == "." else f"{base}/"
-
-    def taken(folder: str) -> bool:
-        parts = folder.removeprefix(prefix).split("/")
-        return {negated for negated, glob in globs if _matches(glob, parts)} == {False}
-
-    return [folder for folder in folders if folder.startswith(prefix) and taken(folder)] if globs else []
-
-
-def _expanded(glob: str) -> list[str]:
-    braces = re.search(r"\{([^{}]*)\}", glob)
-    return [glob.replace(braces[0], choice, 1) for choice in braces[1].split(",")] if braces else [glob]
-
-
-def _matches(glob: list[str], parts: list[str]) -> bool:
-    reached = {0}  # How many parts the glob so far can have used up.
-    for step in glob:
-        if step == "**":
-            reached = set(range(min(reached, default=len(parts) + 1), len(parts) + 1))
-        else:
-            reached = {n + 1 for n in reached if n < len(parts) and fnmatchcase(parts[n], step)}
-    return len(parts) in reached
+    return next((listing for listing in listings if isinstance(listing, list)), [])

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from runs.ecosystems.reading import read_repository
@@ -42,6 +44,23 @@ def test_links_are_not_followed_out_of_the_folder(tmp_path):
         ("a", "deps.txt")
     ]
     assert [problem.file for problem in reading.problems] == ["requirements-dev.txt"]
+
+
+def test_a_skipped_member_of_a_workspace_is_not_read_but_is_no_package_of_the_registry(tmp_path):
+    needs = dict.fromkeys(["fixtures", "demo", "old", "refused", "linked"], "*")
+    top = {"workspaces": ["packages/*", "examples/**", "!examples/refused"], "devDependencies": needs}
+    members = ["packages/fixtures", "examples/demo", "packages/old", "examples/refused", "../linked"]
+    files = {
+        f"{folder}/package.json": json.dumps({"name": folder.split("/")[1], "dependencies": {"a": "1"}})
+        for folder in members
+    }
+    root = lay(tmp_path / "repo", files | {"package.json": json.dumps(top)})
+    (root / "packages/linked").symlink_to(tmp_path / "linked")
+    [project] = read_repository(root, ["packages/old"]).projects
+    assert {one.name: one.unmanaged for one in project.dependencies} == {
+        **dict.fromkeys(["fixtures", "demo", "old"], "workspace"),
+        **dict.fromkeys(["refused", "linked"], ""),
+    }
 
 
 def test_a_missing_folder_is_refused(tmp_path):

@@ -42,9 +42,9 @@ def survey(space: Workspace, project: Project, lockfile: str, text: str) -> Read
         raise InstallError(str(error)) from error
     manifests = tuple(document for document in loaded if document.file.endswith(".json"))
     settings = tuple(document for document in loaded if not document.file.endswith(".json"))
-    return Reader(
-        space.tree, layout.Layout(project.folder, project.manager, manifests, settings, lockfile), lock
-    )
+    skipped = tuple(layout.skipped_members(space.tree, manifests, settings))
+    found = layout.Layout(project.folder, project.manager, manifests, settings, lockfile, skipped)
+    return Reader(space.tree, found, lock)
 
 
 def stored(space: Workspace, project: Project) -> Reader:
@@ -129,9 +129,8 @@ class Session:
     def install(self) -> str:
         argv = commands.frozen(self.setup)
         self._run(argv, None)
-        if (
-            self.project.manager == "yarn-berry" and not self.project.lockfiles
-        ):  # It runs no script without one.
+        # Without a lockfile in the tree, this Yarn runs no script.
+        if self.project.manager == "yarn-berry" and not self.project.lockfiles:
             self.write({self.lockfile: self.text.encode()})
         return shlex.join(argv)
 

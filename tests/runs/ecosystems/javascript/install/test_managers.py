@@ -6,6 +6,7 @@ import pytest
 
 from runs.ecosystems.installing import InstallError, Pins
 from runs.ecosystems.javascript.install import installer
+from runs.ecosystems.reading import read_repository
 from runs.home import home
 from tests.support.repos import git, lay, make_repo
 
@@ -168,6 +169,14 @@ def test_a_transitive_target_gets_what_it_newly_needs_and_loses_what_it_no_longe
 
     assert old.versions["sprout"] == ("1.0.0",)
     assert sorted(on_disk(installer.install(repo.space, setup, new))["sprout"]) == ["1.0.0", "1.1.0"]
+
+
+def test_yarn_1_installs_a_project_that_needs_a_skipped_member(checkout):
+    top = managed_by("yarn@1.22.22", private=True, workspaces=["examples/*"], dependencies={"demo": "*"})
+    repo = checkout(top, {"examples/demo/package.json": '{"name": "demo", "version": "1.0.0"}'}).lock()
+    [project] = read_repository(repo.space.tree).projects
+    installer.install(repo.space, installer.setup(repo.space, project, repo.plan), Pins())
+    assert (repo.space.tree / "node_modules/demo").is_symlink()
 
 
 def test_a_catalog_entry_moves_alone(checkout):
