@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/conda/bin:$(PATH)
+# As pip does, so that a company's proxy is trusted.
+export UV_SYSTEM_CERTS ?= 1
 
 .PHONY: run test lint bench lock
 
