@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from runs.forges.api import Api, absent
 from runs.forges.markdown import fit
-from runs.forges.values import Account, Comment, ForgeError, Proposal, Pull, Refused, Repo
+from runs.forges.values import Comment, ForgeError, Proposal, Pull, Refused, Repo
 
 LONGEST_TITLE = 240
 MARKER = "<!-- greenbump -->"
@@ -26,15 +26,15 @@ class Client(ABC):
 
     def __init__(self, url: str, api: Api) -> None:
         self.url, self.api = url, api
-        self._account: Account | None = None
+        self._login = ""
         self._creating = threading.Lock()  # Looking and then creating must be one step.
 
     def close(self) -> None:
         self.api.close()
 
-    def whoami(self) -> Account:
-        self._account = self._account or self._identify()
-        return self._account
+    def whoami(self) -> str:
+        self._login = self._login or self._identify()
+        return self._login
 
     def git_authorization(self, repo: str) -> str:
         return "Basic " + base64.b64encode(f"x-access-token:{self._token(repo)}".encode()).decode()
@@ -99,7 +99,7 @@ class Client(ABC):
         return self.draft_prefix * draft + " ".join(title.split())[:LONGEST_TITLE]
 
     def put_comment(self, repo: str, number: int, body: str, on_issue: bool = False) -> Comment:
-        me, thread = self.whoami().login.lower(), self._thread(repo, number, on_issue)
+        me, thread = self.whoami().lower(), self._thread(repo, number, on_issue)
         text = f"{MARKER}\n\n{fit(body)}".strip()
         with self._creating:
             marked = (comment for comment in self._comments(thread) if comment.body.startswith(MARKER))
@@ -122,7 +122,7 @@ class Client(ABC):
     def _token(self, repo: str) -> str: ...
 
     @abstractmethod
-    def _identify(self) -> Account: ...
+    def _identify(self) -> str: ...
 
     @abstractmethod
     def _repo(self, repo: str) -> Repo: ...

@@ -11,7 +11,7 @@ from runs.forges import webhooks
 from runs.forges.api import Api, absent
 from runs.forges.client import segment
 from runs.forges.hub import Hub, IdJson, NamedJson, PullJson, RepoJson, UserJson, at
-from runs.forges.values import Account, Checks, CheckState, CommitCheck, Event, Pull, Refused, Repo
+from runs.forges.values import Checks, CheckState, CommitCheck, Event, Pull, Refused, Repo
 
 STATES: dict[str, CheckState] = {"success": "passed", "skipped": "passed", "pending": "pending"}
 EVENTS = ["push", "pull_request", "issue_comment", "status"]
@@ -106,14 +106,12 @@ class Gitea(Hub):
     def _token(self, repo: str) -> str:
         return self._secret
 
-    def _identify(self) -> Account:
-        user = self.api.get("/user", UserJson)
-        return Account(user.login, user.email or "")
+    def _identify(self) -> str:
+        return self.api.get("/user", UserJson).login
 
     def _pull(self, raw: PullJson) -> Pull:
         pull = super()._pull(raw)
-        # `ref` forgets a deleted branch's name, and a draft never counts as mergeable.
-        return replace(pull, head=raw.head.label or pull.head, conflict=None if pull.draft else pull.conflict)
+        return replace(pull, head=raw.head.label or pull.head)  # `ref` forgets a deleted branch's name.
 
     def _candidates(self, repo: str, head: str, base: str) -> Iterable[Pull]:
         """Gitea looks up only the oldest for a branch. Its lists, newest first, cannot filter by head."""

@@ -12,7 +12,7 @@ from runs.forges.api import Api, absent
 from runs.forges.client import segment
 from runs.forges.github_app import App
 from runs.forges.hub import Hub, RepoJson, UserJson, at
-from runs.forges.values import Account, Checks, CommitCheck, Credentials, Event, Pull, Repo
+from runs.forges.values import Checks, CommitCheck, Credentials, Event, Pull, Repo
 
 # Later versions of the API leave a pull request's merge commit out.
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
@@ -94,10 +94,12 @@ class GitHub(Hub):
         """The token is an installation's, such as a workflow's GITHUB_TOKEN, and so has no user."""
         return self._secret.startswith("ghs_")
 
-    def _identify(self) -> Account:
-        login = self._app.login() if self._app else self._viewer() if self._installed() else None
-        user = self.api.get(f"/users/{segment(login)}" if login else "/user", UserJson)
-        return Account(user.login, f"{user.id}+{user.login}@users.noreply.{urlsplit(self.url).hostname}")
+    def _identify(self) -> str:
+        if self._app:
+            return self._app.login()
+        if self._installed():
+            return self._viewer()
+        return self.api.get("/user", UserJson).login
 
     def _viewer(self) -> str:
         path = "/../graphql" if api_url(self.url).endswith("/v3") else "/graphql"

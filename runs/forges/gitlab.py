@@ -11,7 +11,6 @@ from runs.forges import webhooks
 from runs.forges.api import Api, absent
 from runs.forges.client import Client, segment
 from runs.forges.values import (
-    Account,
     Checks,
     CheckState,
     Comment,
@@ -38,23 +37,20 @@ EVENTS = ("push_events", "merge_requests_events", "note_events", "pipeline_event
 class UserJson(Struct):
     id: int
     username: str
-    commit_email: str | None = None
     access_level: int = 0
 
 
 class ProjectJson(Struct):
     path_with_namespace: str
     http_url_to_repo: str
-    web_url: str
-    default_branch: str | None = None
     visibility: str = "private"
     archived: bool = False
     forked_from_project: object = None
     only_allow_merge_if_pipeline_succeeds: bool | None = None
 
     def value(self) -> Repo:
-        where = (self.path_with_namespace, self.http_url_to_repo, self.web_url, self.default_branch or "")
-        return Repo(*where, self.visibility != "public", self.archived, bool(self.forked_from_project))
+        private, fork = self.visibility != "public", bool(self.forked_from_project)
+        return Repo(self.path_with_namespace, self.http_url_to_repo, private, self.archived, fork)
 
 
 class PipelineJson(Struct):
@@ -81,8 +77,6 @@ class RequestJson(Struct):
     reviewers: list[UserJson] | None = None
     draft: bool = False
     labels: list[str] = []
-    merge_status: str = ""
-    has_conflicts: bool = False
     merge_commit_sha: str | None = None
     squash_commit_sha: str | None = None
     merged_at: datetime | None = None
@@ -92,7 +86,6 @@ class RequestJson(Struct):
 
     def value(self) -> Pull:
         state = PULL_STATES.get(self.state, "open")
-        known = state == "open" and self.merge_status in ("can_be_merged", "cannot_be_merged")
         landed = self.merge_commit_sha or self.squash_commit_sha or self.sha  # A fast-forward adds no commit.
         return Pull(
             number=self.iid,
@@ -108,7 +101,6 @@ class RequestJson(Struct):
             opened=self.created_at,
             draft=self.draft,
             labels=tuple(self.labels),
-            conflict=self.has_conflicts if known else None,
             merge_commit=landed if state == "merged" else None,
             closed=None if state == "open" else self.merged_at or self.closed_at,
             changed=self.updated_at,
@@ -119,11 +111,10 @@ class NoteJson(Struct):
     id: int
     body: str
     author: UserJson
-    created_at: datetime
     system: bool = False
 
     def value(self) -> Comment:
-        return Comment(self.id, self.author.username, self.body, self.created_at)
+        return Comment(self.id, self.author.username, self.body)
 
 
 class StatusJson(Struct):
@@ -232,9 +223,8 @@ class GitLab(Client):
     def _token(self, repo: str) -> str:
         return self._secret
 
-    def _identify(self) -> Account:
-        user = self.api.get("/user", UserJson)
-        return Account(user.username, user.commit_email or "")
+    def _identify(self) -> str:
+        return self.api.get("/user", UserJson).username
 
     def _repo(self, repo: str) -> Repo:
         return self.api.get(at(repo), ProjectJson).value()
@@ -251,9 +241,8 @@ class GitLab(Client):
         return self.api.write("POST", f"{at(repo)}/merge_requests", wish, RequestJson).value()
 
     def _edit_pull(self, repo: str, number: int, title: str, body: str) -> Pull:
-        return self.api.write(
-            "PUT", at(repo, number), {"title": title, "description": body}, RequestJson
-        ).value()
+        wish = {"title": title, "description": body}
+        return self.api.write("PUT", at(repo, number), wish, RequestJson).value()
 
     def _add_label(self, repo: str, number: int, label: str) -> None:
         self.api.tell("PUT", at(repo, number), {"add_labels": label})

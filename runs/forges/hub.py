@@ -13,7 +13,6 @@ from runs.forges.values import Comment, Proposal, Pull, PullState, Repo
 class UserJson(Struct):
     id: int
     login: str
-    email: str | None = None
 
 
 class NamedJson(Struct):
@@ -23,15 +22,12 @@ class NamedJson(Struct):
 class RepoJson(Struct):
     full_name: str
     clone_url: str
-    html_url: str
-    default_branch: str
     private: bool
     fork: bool
     archived: bool = False
 
     def value(self) -> Repo:
-        where = (self.full_name, self.clone_url, self.html_url, self.default_branch)
-        return Repo(*where, private=self.private, archived=self.archived, fork=self.fork)
+        return Repo(self.full_name, self.clone_url, self.private, self.archived, self.fork)
 
 
 class IdJson(Struct):
@@ -57,7 +53,6 @@ class PullJson(Struct):
     user: UserJson | None = None
     draft: bool = False
     labels: list[NamedJson] | None = None
-    mergeable: bool | None = None
     merge_commit_sha: str | None = None
     merged_at: datetime | None = None
     closed_at: datetime | None = None
@@ -66,12 +61,11 @@ class PullJson(Struct):
 
 class CommentJson(Struct):
     id: int
-    created_at: datetime
     body: str = ""
     user: UserJson | None = None
 
     def value(self) -> Comment:
-        return Comment(self.id, self.user.login if self.user else "", self.body, self.created_at)
+        return Comment(self.id, self.user.login if self.user else "", self.body)
 
 
 class HookJson(Struct):
@@ -118,7 +112,6 @@ class Hub(Client):
             opened=raw.created_at,
             draft=raw.draft,
             labels=tuple(label.name for label in raw.labels or ()),
-            conflict=None if raw.mergeable is None or state != "open" else not raw.mergeable,
             merge_commit=raw.merge_commit_sha if state == "merged" else None,  # Else it is a test merge.
             closed=None if state == "open" else raw.merged_at or raw.closed_at,
             changed=raw.updated_at,

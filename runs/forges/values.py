@@ -45,17 +45,9 @@ class Credentials:
 
 
 @dataclass(frozen=True)
-class Account:
-    login: str
-    email: str = ""  # The address that makes the forge credit a commit to this account.
-
-
-@dataclass(frozen=True)
 class Repo:
     name: str
     clone_url: str
-    url: str
-    default_branch: str
     private: bool = False
     archived: bool = False
     fork: bool = False
@@ -89,7 +81,6 @@ class Pull:
     opened: datetime
     draft: bool = False
     labels: tuple[str, ...] = ()
-    conflict: bool | None = None  # None when the forge has not said. Lists may not: use `pull`.
     merge_commit: str | None = None
     closed: datetime | None = None  # When it was closed or merged.
     changed: datetime | None = None  # A push or a comment moves this. A check does not.
@@ -101,7 +92,6 @@ class Comment:
     id: int
     author: str
     body: str
-    created: datetime
     maintainer: bool = False  # Its author may push to the repository.
 
 
@@ -141,13 +131,13 @@ class Event:
     number: int | None = None
     branch: str = ""
     commit: str = ""
-    sender: str = ""
 
 
 class Forge(Protocol):
     """Any method may raise a ForgeError. None and empty answers always mean that the forge said so."""
 
-    def whoami(self) -> Account: ...
+    def whoami(self) -> str:
+        """The login of the account that the credentials belong to."""
 
     def git_authorization(self, repo: str) -> str:
         """The value of the Authorization header for git over HTTP. Ask anew each time: an App's expires."""
@@ -168,7 +158,7 @@ class Forge(Protocol):
     def open_pulls(self, repo: str) -> Sequence[Pull]: ...
 
     def update_pull(self, repo: str, number: int, title: str, body: str) -> Pull:
-        """A draft stays a draft."""
+        """Leaves it a draft or not, since GitHub's REST API cannot change that."""
 
     def close_pull(self, repo: str, number: int) -> None: ...
 

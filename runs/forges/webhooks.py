@@ -78,7 +78,6 @@ def from_gitlab(headers: Mapping[str, str], body: bytes, secret: str) -> Event:
             )
         ),
         commit=payload.text("object_attributes.last_commit.id", "object_attributes.sha", "after"),
-        sender=payload.text("user.username", "user_username"),
     )
 
 
@@ -92,7 +91,6 @@ def _hub_event(name: str, delivery: str, body: bytes) -> Event:
         number=None if on_issue else payload.number("pull_request.number", "issue.number"),
         branch=_branch(payload.text("pull_request.head.ref", f"{name}.head_branch", "ref")),
         commit=payload.text("pull_request.head.sha", f"{name}.head_sha", "after", "sha"),
-        sender=payload.text("sender.login"),
     )
 
 

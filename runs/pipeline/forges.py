@@ -26,7 +26,7 @@ def connect_forge(
     forge = Forge.objects.filter(url__iexact=url).first() or Forge(url=url)
     forge.kind, forge.token = kind, token.strip()
     forge.app_id, forge.app_key = app_id.strip(), app_key.strip()
-    forge.account = client(forge).whoami().login
+    forge.account = client(forge).whoami()
     forge.save()
     for repository in Repository.objects.filter(forge=None):
         attach(repository)

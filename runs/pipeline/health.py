@@ -73,4 +73,4 @@ def _model() -> str:
 
 
 def _forge(forge: Forge) -> str:
-    return f"Signed in as {forges.client(forge).whoami().login}."
+    return f"Signed in as {forges.client(forge).whoami()}."

@@ -161,7 +161,7 @@ def _open(group: Group, run: Run, forge: values.Forge, remote: Remote) -> None:
     if earlier and earlier.state == "closed" and not _closed_knowingly(group, earlier):
         _refused(group, earlier)
         return
-    if earlier and earlier.state == "open" and earlier.author.lower() != forge.whoami().login.lower():
+    if earlier and earlier.state == "open" and earlier.author.lower() != forge.whoami().lower():
         raise UserError(
             f"{earlier.author} has a pull request open from {group.branch}. Close it, or merge it."
         )

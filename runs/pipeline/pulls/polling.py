@@ -72,7 +72,7 @@ def _poll(repository: Repository, forge: Forge, lookout: Lookout, pace: timedelt
 
 def claim(repository: Repository, client: values.Forge, pulls: Sequence[values.Pull]) -> None:
     """By account and head repository. Anyone can copy a bot's title and branch name."""
-    accounts, me = set(Installation.get().bot_accounts.lower().split()), client.whoami().login
+    accounts, me = set(Installation.get().bot_accounts.lower().split()), client.whoami()
     known = set(repository.pulls.values_list("number", flat=True))
     for pull in pulls:
         theirs = pull.author.lower() in accounts and not is_ours(pull, me)  # It may share our account.

@@ -22,7 +22,7 @@ def catch_up(repository: Repository) -> None:
     polling.claim(repository, client, listed)
     known = set(repository.pulls.values_list("number", flat=True))
     for pull in listed:
-        if pull.number not in known and pull.base == branch and polling.is_ours(pull, client.whoami().login):
+        if pull.number not in known and pull.base == branch and polling.is_ours(pull, client.whoami()):
             _recall(repository, pull)
     numbers = {pull.number for pull in listed}
     for row in PullRequest.objects.filter(repository=repository).order_by("number"):

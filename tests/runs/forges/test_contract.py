@@ -62,14 +62,14 @@ def find(forge, repo):
 
 
 def test_it_knows_who_we_are_and_lists_repositories(stage, forge):
-    assert forge.whoami().login == stage.me and "@" in forge.whoami().email
+    assert forge.whoami() == stage.me
     assert stage.repo in [repo.name for repo in forge.repos()]
     assert [repo.name for repo in forge.repos(stage.organisation)] == [f"{stage.organisation}/App"]
 
 
 def test_pushing_needs_a_good_token_that_may_write_to_a_live_repository(stage, forge):
     found = forge.check_push(stage.repo.lower())
-    assert (found.name, found.default_branch) == (stage.repo, "main")
+    assert found.name == stage.repo
     with joined(stage, stage.reader_token) as reader, pytest.raises(Refused, match="may not push"):
         reader.check_push(stage.repo)
     with joined(stage, "wrong-token") as nobody, pytest.raises(Refused, match="valid token"):
@@ -96,7 +96,7 @@ def test_a_draft_opens_with_labels_and_reviewers_and_stays_a_draft(stage, forge,
     forge.update_pull(stage.repo, opened.number, "Upgrade\nmore", "A long line.\n" * 10_000)
     now = forge.pull(stage.repo, opened.number)
     assert (now.title, now.draft, now.labels, now.state) == ("Upgrade more", True, wish.labels, "open")
-    assert len(now.body) <= 65_536 and not now.conflict and now.merge_commit is None
+    assert len(now.body) <= 65_536 and now.merge_commit is None
     assert stage.reviewers(opened.number) == [stage.owner]
 
 
@@ -157,14 +157,8 @@ def test_a_merge_is_reported_and_closing_afterwards_is_harmless(stage, forge, pu
     merge = stage.merge(pull.number)
     forge.close_pull(stage.repo, pull.number)
     found = find(forge, stage.repo)
-    assert (found.state, found.merge_commit, found.conflict) == ("merged", merge, None)
+    assert (found.state, found.merge_commit) == ("merged", merge)
     assert found.closed >= found.opened
-
-
-def test_a_conflict_is_reported(stage, forge, pull):
-    eventually(lambda: forge.pull(stage.repo, pull.number).conflict is False)
-    stage.clash(pull.number)
-    assert eventually(lambda: forge.pull(stage.repo, pull.number).conflict)
 
 
 def test_a_rate_limit_is_never_absence_and_nothing_is_sent_until_it_ends(stage, forge, pull):
@@ -239,12 +233,7 @@ def test_a_webhook_is_installed_once_and_its_deliveries_verified(stage, forge, p
         stage.say(pull.number, stage.owner, "Please retry")
         [sent] = eventually(lambda: [r for r in receiver.requests if b"Please retry" in r.body])
     event = forge.parse_webhook(sent.headers, sent.body, "new-secret")
-    assert (event.kind, event.repo, event.number, event.sender) == (
-        "comment",
-        stage.repo,
-        pull.number,
-        stage.owner,
-    )
+    assert (event.kind, event.repo, event.number) == ("comment", stage.repo, pull.number)
     assert event.delivery in sent.headers.values()
     for headers, secret in ((sent.headers, "old-secret"), ({}, "new-secret"), ({}, "")):
         with pytest.raises(Refused, match="signature"):

@@ -49,7 +49,7 @@ def test_where_the_api_is():
 
 
 def test_an_app_signs_in_once_and_sees_its_installation(stage, app):
-    assert app.whoami().email == "5+app[bot]@users.noreply.127.0.0.1"
+    assert app.whoami() == "app[bot]"
     assert [repo.name for repo in app.repos("acme")] == [app.check_push(stage.repo).name]
     assert base64.b64decode(app.git_authorization(stage.repo).split()[1]).startswith(b"x-access-token:ghs_7_")
     assert len(stage.front.writes()) == 1
@@ -106,7 +106,7 @@ def test_a_broken_private_key_is_named(stage):
 def test_a_workflows_own_token_finds_its_login(stage):
     stage.logins["ghs_made_up"] = "app[bot]"
     with closing(connect("github", stage.url, Credentials("ghs_made_up"))) as forge:
-        assert forge.whoami().login == "app[bot]"
+        assert forge.whoami() == "app[bot]"
 
 
 def test_polling_is_conditional(stage, forge):

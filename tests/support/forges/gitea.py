@@ -63,9 +63,6 @@ class GiteaStage:
         self.boss.api("POST", f"{path}/merge", {"Do": "merge", "delete_branch_after_merge": True})
         return self.boss.api("GET", f"{self.at}/branches/main")["commit"]["id"]
 
-    def clash(self, number):
-        self.boss.commit(self.repo, {"README.md": "Something else"})
-
     def reviewers(self, number):
         return [
             user["login"] for user in self.boss.api("GET", f"{self.at}/pulls/{number}")["requested_reviewers"]

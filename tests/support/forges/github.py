@@ -110,11 +110,7 @@ class GitHubStage(Stage):
     def get_me(self, request):
         if request.login.endswith("[bot]"):
             return Response(403, {"message": "Resource not accessible by integration"})
-        return self.get_user(request, request.login)
-
-    @route("GET /users/(.+)")
-    def get_user(self, request, login):
-        return user(login) | {"user_view_type": "private"}
+        return user(request.login) | {"user_view_type": "private"}
 
     @route("GET /app")
     def get_app(self, request):
@@ -173,7 +169,7 @@ class GitHubStage(Stage):
     @route(rf"GET {REPO}/pulls/(\d+)")
     def get_pull(self, request, number):
         pull = self.pulls.get(int(number))
-        return self.listed(pull) | {"mergeable": not pull.conflict} if pull else Response(404, {})
+        return self.listed(pull) if pull else Response(404, {})
 
     @route(rf"PATCH {REPO}/pulls/(\d+)")
     def patch_pull(self, request, number):

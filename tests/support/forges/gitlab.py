@@ -60,8 +60,6 @@ class GitLabStage(Stage):
             "draft": pull.title.startswith("Draft: "),
             "labels": pull.labels,
             "reviewers": [user(login) for login in pull.reviewers],
-            "merge_status": "cannot_be_merged" if pull.conflict else "can_be_merged",
-            "has_conflicts": pull.conflict,
             "merge_commit_sha": self.branch(f"merge-{pull.number}") if merged else None,
             "squash_commit_sha": None,
             "created_at": NOW,
@@ -74,7 +72,7 @@ class GitLabStage(Stage):
 
     @route("GET /user")
     def get_me(self, request):
-        return user(request.login) | {"commit_email": f"{request.login}@example.com"}
+        return user(request.login)
 
     @route("GET /projects|GET /groups/acme/projects")
     def get_projects(self, request):

@@ -31,7 +31,6 @@ class Entry:
     fork: bool = False
     draft: bool = False
     state: str = "open"
-    conflict: bool = False
     labels: list = field(default_factory=list)
     reviewers: list = field(default_factory=list)
 
@@ -79,9 +78,6 @@ class Stage:
     def merge(self, number):
         self.pulls[number].state = "merged"
         return self.branch(f"merge-{number}")
-
-    def clash(self, number):
-        self.pulls[number].conflict = True
 
     def reviewers(self, number):
         return self.pulls[number].reviewers
