@@ -158,14 +158,8 @@ class _Running:
             if os.geteuid():
                 options += ["--block-fd", str(blocked)]
             else:
-                options += [
-                    "--userns-block-fd",
-                    str(blocked),
-                    "--cap-add",
-                    "CAP_SETUID",
-                    "--cap-add",
-                    "CAP_SETGID",
-                ]
+                options += ["--userns-block-fd", str(blocked)]
+                options += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
             if rules := seccomp.program():
                 passed.append(_filled_pipe(handed, rules))
                 options += ["--seccomp", str(passed[-1])]

@@ -20,10 +20,8 @@ REFUSED = {
     "userfaultfd": ((323, 282), errno.EPERM),
     "syslog": ((103, 116), errno.EPERM),
     "io_uring_setup": ((425, 425), errno.ENOSYS),
-    "clone3": (
-        (435, 435),
-        errno.ENOSYS,
-    ),  # A filter cannot read its flags; the C library falls back to clone.
+    # A filter cannot read its flags. The C library falls back to clone.
+    "clone3": ((435, 435), errno.ENOSYS),
     "sched_setaffinity": ((203, 122), 0),  # Does nothing, quietly: some numeric libraries abort on an error.
 }
 # In a user namespace of its own, a command would have capabilities again.

@@ -40,18 +40,15 @@ class Cache:
         """None where the server has no such thing. An entry older than `max_age` is revalidated."""
         with self._locked(request, tag) as file:
             entry, value = _load(file.read(), kind)
-            if entry and 0 <= time.time() - entry.fetched < (
-                max_age if value else min(max_age, MISSING_SECONDS)
-            ):
+            believed = max_age if value else min(max_age, MISSING_SECONDS)
+            if entry and 0 <= time.time() - entry.fetched < believed:
                 return value
             etag = entry.etag if entry and value else ""
             headers = {"Accept": request.accept} | ({"If-None-Match": etag} if etag else {})
             reply = self._client.fetch(request.url, headers)
             if not (etag and reply.status == 304):
-                etag, value = (
-                    reply.etag,
-                    None if reply.status == 404 else self.parsed(reply, parse, request.url),
-                )
+                etag = reply.etag
+                value = None if reply.status == 404 else self.parsed(reply, parse, request.url)
             packed = msgspec.msgpack.encode(value) if value else None
             file.seek(0)
             file.truncate()

@@ -22,8 +22,13 @@ class Encoded:
         self.exact = data[len(self._mark) :].decode(*self._codec)
 
     def changed(self, changes: Iterable[Change]) -> bytes:
-        pieces, done = [], 0
-        for start, end, new in sorted(changes):
-            pieces += [self.exact[done:start], new]
-            done = end
-        return self._mark + "".join([*pieces, self.exact[done:]]).encode(*self._codec)
+        return self._mark + applied(self.exact, sorted(changes)).encode(*self._codec)
+
+
+def applied(text: str, changes: Iterable[Change]) -> str:
+    """The changes must be in the order of the text."""
+    pieces, done = [], 0
+    for start, end, new in changes:
+        pieces += [text[done:start], new]
+        done = end
+    return "".join([*pieces, text[done:]])

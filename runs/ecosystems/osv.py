@@ -90,15 +90,12 @@ class Osv:
             for (ecosystem, name, version), token in pending
         ]
         url = f"{self._base}/v1/querybatch"
-        reply = self._client.fetch(
-            url, {"Content-Type": "application/json"}, msgspec.json.encode({"queries": queries})
-        )
-        results: list[Result] = self._cache.parsed(
-            reply, partial(msgspec.json.decode, type=Batch), url
-        ).results
-        if len(results) != len(pending):
+        body = msgspec.json.encode({"queries": queries})
+        reply = self._client.fetch(url, {"Content-Type": "application/json"}, body)
+        batch: Batch = self._cache.parsed(reply, partial(msgspec.json.decode, type=Batch), url)
+        if len(batch.results) != len(pending):
             raise LookupFailed(f"{host_of(url)} left queries unanswered. Try again later.")
-        return results
+        return batch.results
 
     def _record(self, hit: Hit) -> Record:
         request = Request(f"{self._base}/v1/vulns/{quote(hit.id, safe='')}")

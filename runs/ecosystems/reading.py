@@ -84,6 +84,5 @@ def _walk(root: Path, excluded: Callable[[str], bool | None]) -> Iterator[str]:
 
 
 def _hidden(name: str) -> bool:
-    return (name.startswith(".") and name not in (".github", ".ci")) or name.endswith(
-        (".egg-info", ".dist-info")
-    )
+    dotted = name.startswith(".") and name not in (".github", ".ci")
+    return dotted or name.endswith((".egg-info", ".dist-info"))

@@ -90,9 +90,8 @@ def _api(ecosystem: str, package: Installed, contents: Contents) -> Api:
 def _question(use: Use) -> str:
     """All that `compare` looks at, hashed so that no repository's names are stored."""
     call = use.positional, use.keywords, use.unpacked, "require(" in use.code
-    return hashlib.sha256(repr((use.symbol, use.route, use.kind, use.certain, call)).encode()).hexdigest()[
-        :32
-    ]
+    asked = repr((use.symbol, use.route, use.kind, use.certain, call))
+    return hashlib.sha256(asked.encode()).hexdigest()[:32]
 
 
 @memoised

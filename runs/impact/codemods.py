@@ -40,10 +40,8 @@ CODEMODS = (
             ("1.10", "2.0"): "request_user_attributes",
             ("1.11", "2.1"): "permalink",
             ("2.0", "3.0"): "render_to_response",
-            (
-                "2.2",
-                "3.1",
-            ): "postgres_float_range_field queryset_paginator testcase_databases timezone_fixedoffset",
+            ("2.2", "3.1"): "postgres_float_range_field queryset_paginator testcase_databases"
+            " timezone_fixedoffset",
             ("3.0", "4.0"): "utils_encoding utils_http utils_text utils_translation",
             ("3.1", "4.0"): "crypto_get_random_string django_urls forms_model_multiple_choice_field"
             " null_boolean_field password_reset_timeout_days signal_providing_args",
@@ -54,10 +52,8 @@ CODEMODS = (
             ("5.0", "6.0"): "format_html",
             ("5.1", "6.0"): "check_constraint_condition",
             ("5.2", "6.1"): "postgres_aggregate_order_by staticfiles_find_all",
-            (
-                "6.0",
-                "7.0",
-            ): "mail_api_kwargs settings_admins_managers settings_forms_urlfield_assume_https stringagg",
+            ("6.0", "7.0"): "mail_api_kwargs settings_admins_managers settings_forms_urlfield_assume_https"
+            " stringagg",
         },
         "--only",
     ),
@@ -106,17 +102,8 @@ def _install(space: Workspace, environment: Environment, codemod: Codemod) -> To
         site.journal.note(f"{codemod.name} is skipped, as it needs a newer Python than any at hand.")
         return None
     tools = uv_tools(runtime, image)
-    argv = [
-        UV,
-        "pip",
-        "install",
-        "--quiet",
-        "--no-config",
-        "--no-cache",
-        "--only-binary=:all:",
-        f"--target={TOOL}",
-    ]
-    argv += [f"--python={runtime.executable}", codemod.requirement]
+    argv = [UV, "pip", "install", "--quiet", "--no-config", "--no-cache", "--only-binary=:all:"]
+    argv += [f"--target={TOOL}", f"--python={runtime.executable}", codemod.requirement]
     index = Tools({"UV_DEFAULT_INDEX": site.registries.default("python")})
     try:
         mount = provide(site, codemod.requirement, argv, tools | index, TOOL)
@@ -131,7 +118,6 @@ def _run(
 ) -> None:
     paths = [posixpath.join(TREE, file) for file in files]
     for start in range(0, len(paths), FILES_PER_COMMAND):
-        if not space.check(
-            [*argv, *paths[start : start + FILES_PER_COMMAND]], folder, tools, codemod.name
-        ).ok:
+        batch = paths[start : start + FILES_PER_COMMAND]
+        if not space.check([*argv, *batch], folder, tools, codemod.name).ok:
             space.site.journal.note(f"{codemod.name} did not finish. The gates will judge what it left.")

@@ -60,6 +60,5 @@ class Contents:
     def _listing(self, folder: str) -> bytes:
         with os.scandir(inside(self.root, folder)) as entries:
             names = [entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries]
-        return "\n".join(
-            sorted(name for name in names if name != "__pycache__/" and name.isprintable())
-        ).encode()
+        listed = sorted(name for name in names if name != "__pycache__/" and name.isprintable())
+        return "\n".join(listed).encode()

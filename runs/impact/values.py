@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from runs.wording import count
+
 UseKind = Literal["import", "call", "reference", "subclass", "assignment", "override", "unread"]
 INSTANCE = "()"  # The step in a route from a class or function to what calling it gives.
 
@@ -72,8 +74,5 @@ class Impact:
         files = {file for file, _ in sites}
         if not sites:
             return f"No call site uses anything known to be removed, changed or deprecated in {self.package}."
-        subject = f"{len(sites)} call sites in" if len(sites) > 1 else "1 call site in"
-        place = f"{len(files)} files" if len(files) > 1 else "1 file"
-        return (
-            f"{subject} {place} use{'' if len(sites) > 1 else 's'} something removed, changed or deprecated."
-        )
+        subject = f"{count(len(sites), 'call site')} in {count(len(files), 'file')}"
+        return f"{subject} {'use' if len(sites) > 1 else 'uses'} something removed, changed or deprecated."

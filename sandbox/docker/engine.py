@@ -95,13 +95,8 @@ class Docker(Backend):
                     entry.partition("=")[::2] for entry in image.attrs["Config"].get("Env") or []
                 )
                 env = environment(command, inherited.get("PATH", SYSTEM_PATH))
-                argv = [
-                    "/bin/sh",
-                    "-c",
-                    'exec 2>&1; cd "$0" || exit 127; exec "$@"',
-                    command.cwd,
-                    *command.argv,
-                ]
+                line = 'exec 2>&1; cd "$0" || exit 127; exec "$@"'
+                argv = ["/bin/sh", "-c", line, command.cwd, *command.argv]
                 containers.append(self._create(stack, cell, image, argv, joins=containers[0], env=env))
             yield _Running(stack, self._client.api, containers)
 
@@ -179,9 +174,8 @@ class _Running:
         stream = self._api.attach(container, stream=True)
         self._api.start(container)
         self._started.append(container)
-        descriptor = os.open(
-            f"/proc/self/fd/{self.output}", os.O_WRONLY
-        )  # The output ends with its last writer.
+        # The output ends with its last writer.
+        descriptor = os.open(f"/proc/self/fd/{self.output}", os.O_WRONLY)
         threading.Thread(target=self._copy, args=(container, stream, descriptor), daemon=True).start()
 
     def _copy(self, container: str, stream: Iterator[bytes], descriptor: int) -> None:

@@ -61,16 +61,13 @@ class Policy:
                 return None if ACCOUNT.search(path) else header
         return None
 
-    async def follow(self, url: URL, location: str) -> URL | None:
+    async def follow(self, url: URL, location: str) -> None:
         """Opens the host that an allowed one redirects to, for this command only."""
         with suppress(ValueError):
             target = url.join(URL(location))
-            if target.scheme in ("http", "https"):
-                if origin(target) not in self._admitted:
-                    own = self._admitted.get(origin(url), Reach.PUBLIC)
-                    self._redirected[origin(target)] = min(own, await self._upstream.vouches_for(url))
-                return target
-        return None
+            if target.scheme in ("http", "https") and origin(target) not in self._admitted:
+                own = self._admitted.get(origin(url), Reach.PUBLIC)
+                self._redirected[origin(target)] = min(own, await self._upstream.vouches_for(url))
 
     def _known(self, wanted: URL) -> Reach | None:
         sources = (self._redirected, *(self._named.get(registry, {}) for registry in self._registries))
@@ -83,8 +80,7 @@ class Policy:
         """
         if self._known(wanted) is None:
             async for registry, page in self._leads(url):
-                if page not in self._read:
-                    self._read[page] = await self._read_page(registry, page)
+                await self._read_page(registry, page)
                 if self._known(wanted) is not None:
                     break
         return self._known(wanted)
@@ -97,8 +93,7 @@ class Policy:
         if guess := pages.page_of(url):
             kind, path = guess
             for registry in self._registries:
-                common = URL(f"{registry}{pages.COMMON[kind]}", encoded=True)
-                yield registry, common
+                yield registry, URL(f"{registry}{pages.COMMON[kind]}", encoded=True)
             for registry in self._registries:
                 if await self._may_hear_names(registry):
                     yield registry, URL(f"{registry}{path}", encoded=True)
@@ -111,19 +106,19 @@ class Policy:
         if self.authorization(registry) or await self._upstream.vouches_for(registry) > Reach.PUBLIC:
             return True
         for path in pages.COMMON.values():
-            page = URL(f"{registry}{path}", encoded=True)
-            if page not in self._read:
-                self._read[page] = await self._read_page(registry, page)
-            if self._read[page]:
+            if await self._read_page(registry, URL(f"{registry}{path}", encoded=True)):
                 return False
         return True
 
     async def _read_page(self, registry: URL, page: URL) -> bool:
         """Notes the origins that a page names. False only if the registry says that there is no such page."""
-        with suppress(aiohttp.ClientError, OSError, ValueError):
-            async with asyncio.timeout(PAGE_SECONDS):
-                return await self._fetch(registry, page)
-        return True
+        if page not in self._read:
+            try:
+                async with asyncio.timeout(PAGE_SECONDS):
+                    self._read[page] = await self._fetch(registry, page)
+            except (aiohttp.ClientError, OSError, ValueError):
+                self._read[page] = True
+        return self._read[page]
 
     async def _fetch(self, registry: URL, page: URL) -> bool:
         allowed, reach = Reach.ANY, Reach.LOOPBACK

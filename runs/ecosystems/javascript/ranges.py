@@ -48,13 +48,8 @@ def _rewritten(spec: str, version: str, keep_floor: bool) -> str:
         fits = admits(sign + match["numbers"] + match["rest"], version)
         if not (fits and (keep_floor or sign.startswith("<"))):
             written = ">=" if sign == ">" else match["sign"]
-            text = (
-                text[: match.start()]
-                + written
-                + match["gap"]
-                + _moved(sign, match, version)
-                + text[match.end() :]
-            )
+            comparator = written + match["gap"] + _moved(sign, match, version)
+            text = text[: match.start()] + comparator + text[match.end() :]
     return text if admits(text, version) else f"^{version}"
 
 

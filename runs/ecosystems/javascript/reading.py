@@ -18,9 +18,8 @@ PUBLISHED = ("main", "exports", "module", "types", "files", "bin", "peerDependen
 
 
 def is_library(manifest: Document) -> bool:
-    return manifest.data.get("private") not in (True, "true") and not manifest.data.keys().isdisjoint(
-        PUBLISHED
-    )
+    private = manifest.data.get("private") in (True, "true")
+    return not private and not manifest.data.keys().isdisjoint(PUBLISHED)
 
 
 class Reader:

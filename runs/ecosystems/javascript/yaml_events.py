@@ -53,9 +53,8 @@ def _documents(file: str, text: str, places: dict[Keys, Place] | None) -> list[A
             value, scalar = anchors.get(event.anchor, ("", None))
             if places is not None and scalar and stack[-1].key is not None:
                 alias = None if scalar is event else Place(*_span(event), _line(event))
-                places[tuple(level.key or "" for level in stack[1:])] = _place(text, scalar)._replace(
-                    alias=alias
-                )
+                keys = tuple(level.key or "" for level in stack[1:])
+                places[keys] = _place(text, scalar)._replace(alias=alias)
             stack[-1].add(value)
     return documents
 

@@ -46,9 +46,8 @@ def _link(links: dict[str, str], labels: Iterable[str]) -> str:
 
 def _license(info: Info) -> str:
     text = (info.license or "").strip()
-    short = (
-        text if len(text) <= 80 and "\n" not in text and text != "UNKNOWN" else ""
-    )  # Not the whole licence.
+    is_name = len(text) <= 80 and "\n" not in text  # Some put the whole licence here.
+    short = text if is_name and text != "UNKNOWN" else ""
     named = [
         label.rpartition(" :: ")[2] for label in info.classifiers or [] if label.startswith("License ::")
     ]

@@ -148,10 +148,7 @@ def _literals(node: ast.expr | None, names: dict[str, ast.expr]) -> Iterator[ast
                 yield literal
             case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
                 waiting += reversed(items)
-            case ast.BinOp(left=left, op=ast.Add(), right=right) if ast.Constant not in (
-                type(left),
-                type(right),
-            ):
+            case ast.BinOp(left, ast.Add(), right) if ast.Constant not in (type(left), type(right)):
                 waiting += [right, left]
             case ast.Starred(value=value):
                 waiting.append(value)

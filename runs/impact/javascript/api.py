@@ -48,13 +48,8 @@ class JavaScriptApi:
             )
             return replace(refused[0], state="undeclared") if doubted else refused[0]
         if not present:
-            return (
-                ABSENT
-                if all(each is ABSENT for each in answers)
-                else UNKNOWN
-                if all(each is UNKNOWN for each in answers)
-                else UNDECLARED
-            )
+            agreed = (state for state in (ABSENT, UNKNOWN) if all(each is state for each in answers))
+            return next(agreed, UNDECLARED)
         best = min(
             present, key=lambda answer: ("function", "class", "value", "module", "type").index(answer.kind)
         )

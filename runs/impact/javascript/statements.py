@@ -53,19 +53,14 @@ class Statements(Expressions):
                     for name in parts(part):
                         self.bind(_local_name(name), self._specifier(name, module, line(node)))
                 elif part.kind() != "string":
-                    # The default export of a package is, as a rule, the package.
+                    # Only a file of our own keeps its default export apart from itself.
                     local = module and isinstance(module.root, Scope) and part.kind() == "identifier"
                     default = module and local and not required and module.then("default")
                     self.bind((parts(part) or [part])[0].text(), default or module)
                     self.mention(module, line(node), "import")
 
     def _specifier(self, node: SgNode, module: Ref | None, at: int) -> Ref | None:
-        name = field_text(node, "name")
-        ref = (
-            module
-            if module and name == "default" and isinstance(module.root, str)
-            else module and module.then(name)
-        )
+        ref = _member_of(module, field_text(node, "name"))
         with self.state(runs=self.runs and not has_token(node, "type")):
             self.mention(ref, at, "import")
         return ref
@@ -133,11 +128,7 @@ class Statements(Expressions):
                 self._pattern(child, value if kind == "object_pattern" else None, at)
 
     def _taken(self, holder: Ref | None, name: str, at: int) -> Ref | None:
-        ref = (
-            holder
-            if holder and name == "default" and isinstance(holder.root, str)
-            else holder and holder.then(name)
-        )
+        ref = _member_of(holder, name)
         self.mention(ref, at, "reference")
         return ref
 
@@ -223,6 +214,13 @@ class Statements(Expressions):
         with self.state(fallback):
             self.read(node.field("body"))
         self.read(node.field("finalizer"))
+
+
+def _member_of(holder: Ref | None, name: str) -> Ref | None:
+    """The default export of a package is, as a rule, the package."""
+    if holder and name == "default" and isinstance(holder.root, str):
+        return holder
+    return holder and holder.then(name)
 
 
 def _local_name(specifier: SgNode) -> str:

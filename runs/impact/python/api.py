@@ -11,10 +11,11 @@ import griffe
 from runs.impact.api import ABSENT, UNDECLARED, UNKNOWN, Member, Route, Signature
 from runs.impact.contents import Contents
 from runs.impact.python.expressions import last_name
-from runs.impact.python.functions import Function, deprecation, signature
+from runs.impact.python.functions import deprecation, signature
 from runs.impact.python.hooks import Hook
 from runs.impact.python.library import Library, node_of
 from runs.impact.python.runtime import class_may_make, module_may_make, set_elsewhere
+from runs.impact.python.syntax import Function
 from runs.impact.values import INSTANCE
 
 Found = griffe.Object | Member | str  # A text is the path of a module.
@@ -194,26 +195,23 @@ class PythonApi:
 
     def _constructor(self, start: griffe.Class) -> Signature | None:
         """The parameters of `__init__`, with those of the bases to which it passes its keywords on."""
-        result = None
+        result: Signature | None = None
         for each in self._lineage(start):
             init = each.members.get("__init__") if each else None
             if not each or (not init and node_of(each).decorator_list):  # As for a dataclass.
                 break
             if isinstance(init, griffe.Function):
                 own = replace(signature(node_of(init), in_class=True), method=False)
-                result = (
-                    own
-                    if result is None
-                    else replace(
-                        result,
-                        keywords=result.keywords | own.keywords,
-                        more_keywords=own.more_keywords,
-                        deprecated={**own.deprecated, **result.deprecated},
-                    )
-                )
+                result = _widened(result, own) if result else own
                 if own.more_keywords != "passed on" or "super()" not in ast.unparse(node_of(init)):
                     break
         return result
+
+
+def _widened(own: Signature, base: Signature) -> Signature:
+    """A constructor's signature, with the keywords of the base to which it passes them on."""
+    keywords, deprecated = own.keywords | base.keywords, {**base.deprecated, **own.deprecated}
+    return replace(own, keywords=keywords, more_keywords=base.more_keywords, deprecated=deprecated)
 
 
 def _stars(module: griffe.Module | None) -> list[str]:

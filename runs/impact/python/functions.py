@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from runs.impact.api import Signature
 from runs.impact.python.expressions import last_name, literal
+from runs.impact.python.syntax import Function
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 DEPRECATION = re.compile(r"(?i)deprecat|RemovedIn|FutureWarning|will be removed")
 ABOUT_PARAMETERS = re.compile(r"(?i)param|arg|kw|option|positional")
 

@@ -56,10 +56,8 @@ class Hook:
                 if self._refuses_others(statement) and body[index + 1 :]:
                     yield _outcome(body[index + 1 :], "")
                 entries = self._entries(holder, statement.test) or {}
-                for key in entries.keys() & {
-                    self.name,
-                    *(self.module.path + mark + self.name for mark in ":."),
-                }:
+                spellings = {self.name, *(self.module.path + mark + self.name for mark in ":.")}
+                for key in entries.keys() & spellings:
                     yield _outcome(statement.body, entries[key])
                 yield from self._branches(holder, statement.orelse)
             elif not isinstance(statement, ast.FunctionDef | ast.Raise | ast.Expr):
@@ -119,8 +117,6 @@ def _outcome(body: list[ast.stmt], entry: str) -> Member:
     if isinstance(body[-1], ast.Raise) and not returns:
         return Member("absent", message=entry or words(body[-1]))
     message = warning(body, ANY_WARNING)
-    return Member(
-        message=f"Moved to `{entry}`."
-        if message and entry and " " not in entry
-        else message and (entry or message)
-    )
+    if message and entry:
+        message = entry if " " in entry else f"Moved to `{entry}`."
+    return Member(message=message)

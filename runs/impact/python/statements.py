@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from runs.impact.names import INHERITED, RESULT, Ref, Test
 from runs.impact.python.expressions import Expressions, first_line, last_name, literal
+from runs.impact.python.syntax import Function
 from runs.impact.values import INSTANCE
 
 MISSING = {"ImportError", "ModuleNotFoundError", "AttributeError"}
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Statements(Expressions):

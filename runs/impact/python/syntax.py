@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from ast_grep_py import Rule, SgNode, SgRoot
 
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
 
 def parse(source: str) -> ast.Module | None:
     return next(filter(None, map(_parse, readable(source))), None)

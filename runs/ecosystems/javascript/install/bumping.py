@@ -108,11 +108,8 @@ class Bump:
         session.write(contents)
         session.lock()
         had, has = (locked_versions(each.lock).get(move.name, ()) for each in (state, session.state()))
-        if lost := [
-            each
-            for each in had
-            if each not in has and not same_line(each, move.version) and each in move.kept
-        ]:
+        gone = (each for each in had if each not in has and each in move.kept)
+        if lost := [each for each in gone if not same_line(each, move.version)]:
             message = f"An override of {move.name} would replace {lost[0]} too. Move what holds it instead."
             raise InstallError(message, conflicts=tuple(name for name, _ in parents))
         session.notes.append(
@@ -156,9 +153,8 @@ class Bump:
             )
             young = sorted(" ".join(pair) for pair, date in dates.items() if date > self.cutoff)
             more = f" and {len(young) - MOST_NAMED} more" if len(young) > MOST_NAMED else ""
-            session.notes += (
-                [f"Still within the cooldown: {', '.join(young[:MOST_NAMED])}{more}."] if young else []
-            )
+            if young:
+                session.notes.append(f"Still within the cooldown: {', '.join(young[:MOST_NAMED])}{more}.")
 
 
 def _offline_mirror(settings: str) -> list[str]:

@@ -57,13 +57,8 @@ def lock(setup: NodeSetup, lock_format: str) -> list[str]:
             return ["pnpm", "install", "--lockfile-only", "--no-frozen-lockfile", "--ignore-scripts"]
         case "yarn":
             # Yarn 1 cannot lock without installing, and would take unbuilt packages in the tree for finished.
-            return [
-                "yarn",
-                "install",
-                "--ignore-scripts",
-                "--non-interactive",
-                "--modules-folder=/tmp/node_modules",
-            ]
+            aside = "--modules-folder=/tmp/node_modules"
+            return ["yarn", "install", "--ignore-scripts", "--non-interactive", aside]
     return ["yarn", "install", "--mode=update-lockfile" if setup.release.since("3.0.0") else "--skip-builds"]
 
 

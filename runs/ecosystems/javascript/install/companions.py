@@ -43,23 +43,16 @@ class Companions:
         current = {each.name: each.current or "" for each in self.direct}
         for move in list(self.moves.values()):
             name = "@types/" + move.name.removeprefix("@").replace("/", "__")
-            if (
-                move.direct
-                and name in current
-                and name not in self.moves
-                and not same_line(current[name], move.version)
-            ):
+            behind = name in current and name not in self.moves and not same_line(current[name], move.version)
+            if move.direct and behind and not same_line(current.get(move.name, ""), move.version):
                 with suppress(Outage):
-                    line = [
-                        each
-                        for each in self.shelf.newer(name, current[name])
-                        if same_line(each, move.version)
-                    ]
-                    fitting = [
-                        each for each in line if versions.order(each)[1] <= versions.order(move.version)[1]
-                    ]
-                    if line and not same_line(current.get(move.name, ""), move.version):
-                        self._move(name, (fitting or line[:1])[-1], f"it describes {move.name}")
+                    self._follow_with_types(name, current[name], move)
+
+    def _follow_with_types(self, name: str, current: str, move: Move) -> None:
+        line = [each for each in self.shelf.newer(name, current) if same_line(each, move.version)]
+        fitting = [each for each in line if versions.order(each)[1] <= versions.order(move.version)[1]]
+        if line:
+            self._move(name, (fitting or line[:1])[-1], f"it describes {move.name}")
 
     def satisfy_peers(self) -> None:
         """A range that was already unmet is the project's own affair."""

@@ -38,9 +38,8 @@ def added_to_yaml(data: bytes, section: str, entries: Mapping[str, str]) -> byte
     newline = "\r\n" if "\r\n" in text else "\n"
     text += newline * bool(text and not text.endswith("\n"))
     heading = re.search(rf"^\ufeff?{section}:.*\n", text, re.M)
-    head, tail = (
-        (text[: heading.end()], text[heading.end() :]) if heading else (f"{text}{section}:{newline}", "")
-    )
+    head = text[: heading.end()] if heading else f"{text}{section}:{newline}"
+    tail = text[heading.end() :] if heading else ""
     indent = re.search(r"^([ \t]*)[^\s#]", tail, re.M)
     start = (indent and indent[1]) or "  "
     lines = "".join(f"{start}{json.dumps(key)}: {value}{newline}" for key, value in entries.items())

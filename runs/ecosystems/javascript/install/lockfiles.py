@@ -31,9 +31,8 @@ def restored(text: str, original: str, registries: Registries) -> str:
     if text.startswith("{") and (old := _indent(original)) != (new := _indent(text)) and old and new:
         text = re.sub(rf"(?m)^(?:{new})+", lambda match: old * (len(match[0]) // len(new)), text)
     text = text.rstrip("\n") + "\n" * original.endswith("\n")
-    return "\ufeff" * original.startswith("\ufeff") + (
-        text.replace("\n", "\r\n") if "\r\n" in original else text
-    )
+    text = text.replace("\n", "\r\n") if "\r\n" in original else text
+    return "\ufeff" * original.startswith("\ufeff") + text
 
 
 def omits_addresses(original: str) -> bool:

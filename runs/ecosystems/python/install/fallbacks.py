@@ -139,9 +139,8 @@ def _dated(job: Job, committed: datetime) -> Change:
         return None
     setup = job.setup
     # The packages of that day have no wheels for a Python that came later.
-    if interpreters.minor(setup.runtime.version) > (3, committed.year - 2011) and (
-        older := _older(job, committed)
-    ):
+    too_new = interpreters.minor(setup.runtime.version) > (3, committed.year - 2011)
+    if too_new and (older := _older(job, committed)):
         setup = _noted(*older)
     return replace(setup, before=committed), f"Resolved as on {committed:%Y-%m-%d}, the base commit's date."
 
@@ -158,9 +157,8 @@ def _older(job: Job, committed: datetime | None) -> Change:
         return None
     established = (3, committed.year - 2012) if committed else (3, 0)  # 3.12 came out late in 2023.
     runtime = next((r for r in older if interpreters.minor(r.version) <= established), older[-1])
-    return replace(
-        setup, runtime=runtime
-    ), f"Went back to Python {runtime.version}, as {setup.runtime.version} failed."
+    reason = f"Went back to Python {runtime.version}, as {setup.runtime.version} failed."
+    return replace(setup, runtime=runtime), reason
 
 
 def _lean(job: Job) -> Change:

@@ -121,17 +121,8 @@ class Job:
     def venv(self) -> str:
         """The command that makes the virtual environment, unless this Python's is there already."""
         made = script(["test", "-d", f"{ENV}/{site_packages(self.setup.runtime)}"])
-        create = [
-            UV,
-            "venv",
-            "--quiet",
-            "--clear",
-            "--no-project",
-            "--no-config",
-            "--python",
-            self.python,
-            VENV,
-        ]
+        options = ["--quiet", "--clear", "--no-project", "--no-config"]
+        create = [UV, "venv", *options, "--python", self.python, VENV]
         return f"{{ {made} || {script(create)}; }}"
 
     def indexes(self, for_checks: bool = False) -> dict[str, str]:

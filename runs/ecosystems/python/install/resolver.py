@@ -13,11 +13,9 @@ from runs.ecosystems.python.install.values import Selection
 from runs.ecosystems.python.text import table
 
 PIN = re.compile(r"^([\w.-]+)(\[[^\]]*\])?==([^\s;]+)", re.MULTILINE)
-# Before this date, these back ends could not build an editable install, or not on a recent Python.
-BACK_ENDS, EDITABLE_BUILDS = (
-    ("setuptools", "wheel", "poetry-core", "flit-core"),
-    datetime(2024, 1, 1, tzinfo=UTC),
-)
+BACK_ENDS = ("setuptools", "wheel", "poetry-core", "flit-core")
+# Before this date, those back ends could not build an editable install, or not on a recent Python.
+EDITABLE_BUILDS = datetime(2024, 1, 1, tzinfo=UTC)
 
 
 def name_of(requirement: str) -> str:

@@ -59,9 +59,8 @@ def select(job: Job, locked: bool) -> tuple[Selection, list[str]]:
     named_files = [name for name in asked.files if name.endswith((".txt", ".in")) and job.text(name)]
     side = [name for name in dict.fromkeys([*offers.files, *named_files]) if name not in base]
     files = _with_pairs([*base, *choose("file", [] if locked else side, named_files)], offers.files)
-    unseen = [
-        name for name in asked.extras if name != lines.EVERY and job.text("setup.py")
-    ]  # It may compute them.
+    # setup.py may compute its extras.
+    unseen = [name for name in asked.extras if name != lines.EVERY and job.text("setup.py")]
     extras = choose("extra", list(dict.fromkeys([*offers.extras, *unseen])), [*asked.extras, *asked.groups])
     groups = choose("group", offers.groups, asked.groups)
     editable = locked or (offers.buildable and (asked.project or not base or _is_library(job)))
@@ -116,10 +115,8 @@ def _wishes(job: Job, asked: lines.Asked, offers: Offers, groups: Iterable[str])
         # A matrix of CI's names several ranges for a package, and the project's own range is the one to try.
         ranges = {r.specifier for r in asked.loose if canonicalize_name(r.name) == name}
         if not DRIVERS.fullmatch(name):
-            yield (
-                (name if name in declared or len(ranges) > 1 else str(requirement)),
-                "as CI or tox installs it",
-            )
+            bare = name in declared or len(ranges) > 1
+            yield name if bare else str(requirement), "as CI or tox installs it"
     for check in plan.checks:
         yield from ((name, f"for the check {check.name}") for name in check.needs)
     if any(re.search(r"\bpip3?\b", line) for line in (*plan.setup, plan.after_bump or "")):

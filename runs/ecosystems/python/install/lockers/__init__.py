@@ -13,7 +13,7 @@ from runs.ecosystems.python import versions as numbering
 from runs.ecosystems.python.install.job import Job
 from runs.ecosystems.python.install.lockers import compiled, pdm, pipenv, poetry, uv
 from runs.ecosystems.python.install.lockers.programs import Step, entries
-from runs.workspace import ROOT
+from runs.workspace import CACHE, ENV, TREE
 
 
 class Locker(Protocol):
@@ -88,7 +88,7 @@ def relock(job: Job, wanted: Mapping[str, str], before: Mapping[str, bytes]) -> 
 
 
 def _finish(job: Job, name: str, old: bytes, new: bytes) -> None:
-    for path in (f"{ROOT}/tree", f"{ROOT}/env", f"{ROOT}/cache"):
+    for path in (TREE, ENV, CACHE):
         if new.count(path.encode()) > old.count(path.encode()):
             raise InstallError(
                 f"Relocking put a sandbox path in {name}. Make its local dependencies relative."
@@ -105,15 +105,13 @@ def versions(job: Job) -> dict[str, tuple[str, ...]]:
     else:
         pairs = {pair for name in job.setup.project.lockfiles for pair in compiled.pins(job, name)}
     found: dict[str, tuple[str, ...]] = {}
-    for name, version in sorted(
-        (pair for pair in pairs if numbering.key(pair[1])), key=lambda p: Version(p[1])
-    ):
+    valid = (pair for pair in pairs if numbering.key(pair[1]))
+    for name, version in sorted(valid, key=lambda pair: Version(pair[1])):
         found[name] = (*found.get(name, ()), version)
     return found
 
 
 def among(version: str, candidates: Iterable[str]) -> bool:
     """1.0 is 1.0.0, and a build such as 1.0+cpu is 1.0 too."""
-    return numbering.key(version.partition("+")[0]) in (
-        numbering.key(c.partition("+")[0]) for c in candidates
-    )
+    keys = (numbering.key(candidate.partition("+")[0]) for candidate in candidates)
+    return numbering.key(version.partition("+")[0]) in keys

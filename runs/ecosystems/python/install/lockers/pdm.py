@@ -57,11 +57,9 @@ def _program(job: Job) -> Tools:
         "PDM_CHECK_UPDATE": "false",
         "PDM_NON_INTERACTIVE": "1",
     }
-    if not any(
-        source.get("name") == "pypi" for source in tables(table(job.toml(), "tool", "pdm").get("source"))
-    ):
+    sources = tables(table(job.toml(), "tool", "pdm").get("source"))
+    if not any(source.get("name") == "pypi" for source in sources):
         env["PDM_PYPI_URL"] = job.space.site.registries.default("python")
     # It loads its own libraries into the project's Python.
-    return programs.program(job, "pdm", [WRITERS.get(_format(job), ""), ""], job.setup.runtime).tools | Tools(
-        env
-    )
+    found = programs.program(job, "pdm", [WRITERS.get(_format(job), ""), ""], job.setup.runtime)
+    return found.tools | Tools(env)

@@ -109,7 +109,5 @@ def amended(job: Job, file: str, amend: Callable[[Any], None]) -> Iterator[None]
 
 
 def format_note(lockfile: str, old: object, new: object) -> list[str]:
-    changed = old != new
-    return [
-        f"{lockfile} moves from format {old} to {new}, as no manager for the old one could be had."
-    ] * changed
+    note = f"{lockfile} moves from format {old} to {new}, as no manager for the old one could be had."
+    return [note] if old != new else []

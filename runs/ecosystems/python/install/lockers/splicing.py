@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from runs.ecosystems.encoded import applied
 from runs.ecosystems.python.versions import normalise
 
 ENTRY = re.compile(
@@ -55,12 +56,8 @@ def splice(old_text: str, new_text: str, asked: set[str], still_required: Collec
         return new_text
     moved = {name for name in old.keys() & new.keys() if _versions(old[name]) != _versions(new[name])}
     arrived = _caused({n: rows for n, rows in new.items() if n not in old}, moved, asked, every=False)
-    left = _caused(
-        {n: rows for n, rows in old.items() if n not in new and n not in still_required},
-        moved,
-        set(),
-        every=True,
-    )
+    dropped = {name: rows for name, rows in old.items() if name not in new and name not in still_required}
+    left = _caused(dropped, moved, set(), every=True)
     touched = moved | arrived | left
     edits = []
     for name, rows in old.items():
@@ -72,7 +69,8 @@ def splice(old_text: str, new_text: str, asked: set[str], still_required: Collec
             end = rows[0].span[1]
             edits.append((end - len(rows[0].comment), end, new[name][0].comment))
     edits += [(at, at, text) for at, text in _arrivals(old_text, old, new, arrived)]
-    return _applied(old_text if old_text.endswith("\n") else f"{old_text}\n", edits)
+    edits.sort(key=lambda edit: edit[:2])  # Arrivals at one place keep their order.
+    return applied(old_text if old_text.endswith("\n") else f"{old_text}\n", edits)
 
 
 def keep_untouched(old_text: str, new_text: str) -> str:
@@ -131,11 +129,3 @@ def _arrivals(
         elif name in arrived:
             places += [(at, f"{row.text}\n") for row in rows]
     return places
-
-
-def _applied(text: str, edits: list[tuple[int, int, str]]) -> str:
-    pieces, done = [], 0
-    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
-        pieces += [text[done:start], new]
-        done = end
-    return "".join([*pieces, text[done:]])
