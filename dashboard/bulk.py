@@ -1,19 +1,48 @@
 """One decision on many groups or repositories, with a result for each. The pages and the API share it."""
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from typing import Any, NamedTuple
 
+from django.core.exceptions import PermissionDenied
 from django.urls import reverse
 
-from dashboard.views.common import Result, attempt
 from runs.errors import UserError
-from runs.models import Forge, Group, Repository, Team, User
+from runs.models import Dependency, Exposure, Forge, Group, Repository, Team, User
 from runs.pipeline import decisions, forges, policies, repositories, upgrades
 from runs.pipeline.access import require_admin, require_maintainer
 from runs.triage import policy
 
 MAX_GROUPS = 500
+
+
+@dataclass(frozen=True)
+class Result:
+    subject: str
+    ok: bool
+    message: str
+    url: str
+
+
+class Fix(NamedTuple):
+    repository: int
+    ecosystem: str
+    name: str
+    version: str  # Empty where no release has it.
+    project: str | None  # None for all of them.
+
+
+def _attempt(subject: Group | Repository, act: Callable[[Any], str]) -> Result:
+    """One of many. A refusal is its result, and does not stop the others."""
+    page = "group" if isinstance(subject, Group) else "repository"
+    name, url = str(subject), reverse(page, args=[subject.pk])
+    try:
+        return Result(name, True, act(subject), url)
+    except (UserError, PermissionDenied) as error:
+        return Result(name, False, str(error) or "Your role does not allow this.", url)
 
 
 def approve(user: User, commits: Mapping[int, str], despite_verdict: bool) -> list[Result]:
@@ -50,15 +79,11 @@ def _each(user: User, ids: list[int], act: Callable[[Group], str]) -> list[Resul
         raise UserError(f"That is more than {MAX_GROUPS} groups at once. Choose fewer.")
     groups = Group.objects.select_related("repository", "run").in_bulk(ids)
     return [
-        attempt(groups[pk], reverse("group", args=[pk]), partial(act, groups[pk]))
+        _attempt(groups[pk], act)
         if pk in groups
         else Result(f"Group {pk}", False, "It no longer exists.", reverse("inbox"))
         for pk in dict.fromkeys(ids)
     ]
-
-
-def _on_repositories(chosen: list[Repository], act: Callable[[Repository], str]) -> list[Result]:
-    return [attempt(each, reverse("repository", args=[each.pk]), partial(act, each)) for each in chosen]
 
 
 def retry(user: User, chosen: list[Repository], settings: str) -> list[Result]:
@@ -70,7 +95,7 @@ def retry(user: User, chosen: list[Repository], settings: str) -> list[Result]:
 
     require_maintainer(user)
     policy.parse(settings, "the new settings")  # A typing mistake is one refusal, which keeps the text.
-    return _on_repositories(chosen, act)
+    return [_attempt(repository, act) for repository in chosen]
 
 
 def upgrade_everywhere(user: User, ecosystem: str, name: str) -> list[Result]:
@@ -82,33 +107,40 @@ def upgrade_everywhere(user: User, ecosystem: str, name: str) -> list[Result]:
     behind = Repository.objects.filter(
         dependencies__ecosystem=ecosystem, dependencies__name=name, dependencies__status="outdated"
     )
-    return _on_repositories(list(behind.distinct().order_by("name")), act)
+    return [_attempt(repository, act) for repository in behind.distinct().order_by("name")]
 
 
 def fix_everywhere(user: User, advisory: str) -> list[Result]:
     """Takes each affected package to the lowest version that has the fix."""
 
-    def act(repository: Repository, ecosystem: str, name: str, project: str, fixed: str) -> str:
-        if not fixed:
-            raise UserError(f"No release of {name} fixes this yet.")
-        upgrades.request_upgrade(user, repository, name, ecosystem=ecosystem, project=project, target=fixed)
-        return f"Upgrade of {name} to {fixed} started."
+    def act(fix: Fix, repository: Repository) -> str:
+        if not fix.version:
+            raise UserError(f"No release of {fix.name} fixes this yet.")
+        upgrades.request_upgrade(
+            user, repository, fix.name, ecosystem=fix.ecosystem, project=fix.project, target=fix.version
+        )
+        return f"Upgrade of {fix.name} to {fix.version} started{f' in {fix.project}' if fix.project else ''}."
 
     require_maintainer(user)
-    affected = Repository.objects.filter(dependencies__exposures__advisory=advisory)
-    fields = [f"dependencies__{field}" for field in ("ecosystem", "name", "project", "exposures__fixed")]
-    found = {each.pk: each for each in affected}
-    rows = affected.order_by("name").values_list("pk", *fields)
-    # The same step in several projects of a repository is one upgrade.
-    steps = {(pk, ecosystem, name, fixed): project for pk, ecosystem, name, project, fixed in rows}
-    return [
-        attempt(
-            found[pk],
-            reverse("repository", args=[pk]),
-            partial(act, found[pk], ecosystem, name, project, fixed),
-        )
-        for (pk, ecosystem, name, fixed), project in steps.items()
-    ]
+    fixes = list(_fixes(advisory))
+    found = Repository.objects.in_bulk({fix.repository for fix in fixes})
+    return [_attempt(found[fix.repository], partial(act, fix)) for fix in fixes]
+
+
+def _fixes(advisory: str) -> Iterator[Fix]:
+    """One for a whole repository where all its projects need the same. Else one each, to spare the others."""
+    exposures = Exposure.objects.filter(advisory=advisory).order_by("dependency__repository__name", "pk")
+    columns = "repository", "ecosystem", "name", "project"
+    affected, declaring = defaultdict(set), defaultdict(set)
+    exposed = exposures.values_list(*(f"dependency__{name}" for name in columns), "fixed")
+    for *package, project, fixed in exposed:
+        affected[tuple(package), fixed].add(project)
+    uses = Dependency.objects.filter(name__in=exposures.values("dependency__name"))
+    for *package, project in uses.values_list(*columns):
+        declaring[tuple(package)].add(project)
+    for (which, fixed), projects in affected.items():
+        together = not fixed or projects == declaring[which]
+        yield from (Fix(*which, fixed, project) for project in ([None] if together else sorted(projects)))
 
 
 def import_from(

@@ -6,14 +6,16 @@ from ninja.pagination import paginate
 
 from dashboard import bulk
 from dashboard.api import schemas
+from dashboard.bulk import Result
 from dashboard.views import runs
-from dashboard.views.common import Request, Result
+from dashboard.views.common import Request
 from runs.models import Event, Evidence, Group, Run
 from runs.pipeline import decisions, upgrades
 from runs.pipeline.pulls.recreate import recreate as recreate_pull
 
 router = Router(tags=["Groups and runs"])
-GROUPS = Group.objects.select_related("run", "pull").prefetch_related("updates")
+# A join would be made for every group, before the page is cut out of them.
+GROUPS = Group.objects.prefetch_related("run", "pull", "updates")
 
 
 def _group(pk: int) -> Group:
@@ -30,12 +32,11 @@ def list_groups(
     request: Request,
     state: Group.State = Group.State.WAITING,
     decision: Group.Decision | None = None,
-    repository: int | None = None,
+    repository: schemas.Id | None = None,
 ) -> QuerySet[Group]:
     """List groups, the most urgent first. By default, those in the inbox."""
-    return GROUPS.filter(_given(state=state, decision=decision, repository=repository)).order_by(
-        "-urgency", "pk"
-    )
+    wanted = _given(state=state, decision=decision, repository=repository)
+    return GROUPS.filter(wanted).order_by("-urgency", "pk")
 
 
 @router.get("/groups/{int:pk}", response=schemas.Group)
@@ -117,7 +118,10 @@ def snooze_many(request: Request, body: schemas.Snoozes) -> list[Result]:
 @router.get("/runs", response=list[schemas.Run])
 @paginate
 def list_runs(
-    request: Request, state: Run.State | None = None, repository: int | None = None, group: int | None = None
+    request: Request,
+    state: Run.State | None = None,
+    repository: schemas.Id | None = None,
+    group: schemas.Id | None = None,
 ) -> QuerySet[Run]:
     """List runs, the newest first."""
     return Run.objects.filter(_given(state=state, repository=repository, group=group)).order_by("-pk")

@@ -5,7 +5,8 @@ from ninja.pagination import paginate
 
 from dashboard import bulk, sample
 from dashboard.api import schemas
-from dashboard.views.common import Request, Result
+from dashboard.bulk import Result
+from dashboard.views.common import Request
 from runs.errors import UserError
 from runs.models import Advisory, Dependency, PullRequest, Repository, Run, Team
 from runs.pipeline import policies, repositories, upgrades
@@ -63,9 +64,7 @@ def get_repository(request: Request, pk: int) -> Repository:
 def configure(request: Request, pk: int, body: schemas.RepositorySettings) -> Repository:
     """Set its team, its base branch and what is done about bots' pull requests."""
     team = team_named(body.team) if body.team else None
-    repositories.configure(
-        request.user, _repository(pk), team=team, branch=body.branch, bot_mode=body.bot_mode
-    )
+    repositories.configure(request.user, _repository(pk), **body.dict() | {"team": team})
     return _repository(pk)
 
 

@@ -1,6 +1,7 @@
-"""What the pages share: filters, paging, exports, and acting on several things at once."""
+"""What the pages share: filters, paging, exports and forms."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import wraps
@@ -8,7 +9,6 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from django import forms
 from django.conf import settings
-from django.core.exceptions import PermissionDenied
 from django.core.paginator import Page, Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
@@ -16,12 +16,14 @@ from django.shortcuts import redirect, render
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
 from django_htmx.middleware import HtmxDetails
 
+from dashboard.bulk import Result
 from runs.errors import UserError
 from runs.models import Team, User
 from runs.pipeline.access import require_admin
 
 P = ParamSpec("P")
 T = TypeVar("T")
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 
 
 class Request(HttpRequest):
@@ -39,18 +41,18 @@ class Select:
     value: str
 
 
-@dataclass(frozen=True)
-class Result:
-    subject: str
-    ok: bool
-    message: str
-    url: str
-
-
 def select(request: HttpRequest, name: str, label: str, options: Mapping[str, str]) -> Select:
     """The first option is the default."""
     value = request.GET.get(name, "")
     return Select(name, label, options, value if value in options else next(iter(options)))
+
+
+def choose(
+    request: HttpRequest, name: str, label: str, options: Mapping[str, tuple[str, T]]
+) -> tuple[Select, T]:
+    """A filter whose options each have a label and a meaning, and the meaning of the chosen one."""
+    chosen = select(request, name, label, {value: text for value, (text, _) in options.items()})
+    return chosen, options[chosen.value][1]
 
 
 def words(request: HttpRequest) -> list[str]:
@@ -59,9 +61,8 @@ def words(request: HttpRequest) -> list[str]:
 
 def search(request: HttpRequest, *fields: str) -> Q:
     """Every word must be in one of the fields."""
-    return Q(
-        *(Q(*((f"{name}__icontains", word) for name in fields), _connector=Q.OR) for word in words(request))
-    )
+    tests = ([(f"{name}__icontains", word) for name in fields] for word in words(request))
+    return Q(*(Q(*either, _connector=Q.OR) for either in tests))
 
 
 def mine(path: str, teams: Sequence[int]) -> Q:
@@ -100,7 +101,7 @@ def export(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
 
 def _cell(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
-    risky = isinstance(value, str) and (value.lstrip()[:1] in tuple("=+-@") or value[:1] in tuple("\t\r\n"))
+    risky = isinstance(value, str) and FORMULA.match(value)
     return f"'{value}" if risky else value
 
 
@@ -141,14 +142,6 @@ def submit(form: forms.BaseForm, act: Callable[[dict[str, Any]], T]) -> T | None
     except UserError as error:
         form.add_error(None, str(error))
         return None
-
-
-def attempt(subject: object, url: str, act: Callable[[], str]) -> Result:
-    """One of many. A refusal is its result, and does not stop the others."""
-    try:
-        return Result(str(subject), True, act(), url)
-    except (UserError, PermissionDenied) as error:
-        return Result(str(subject), False, str(error) or "Your role does not allow this.", url)
 
 
 def show_results(request: HttpRequest, results: Sequence[Result]) -> HttpResponse:

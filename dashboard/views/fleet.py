@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Count, F, Q, QuerySet, Sum
+from django.db.models import Count, F, Q, Sum
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -26,10 +26,10 @@ COLUMNS = (
     *("advisory_count", "major_count", "minor_count", "patch_count", "unknown_count", "libyears", "swept_at"),
 )
 ORDERS = {
-    "risk": ("-scan_error", "-advisory_count", "-libyears", "name"),
-    "libyears": ("-libyears", "name"),
-    "name": ("name",),
-    "swept": (F("swept_at").asc(nulls_first=True), "name"),
+    "risk": ("Most at risk", ("-scan_error", "-advisory_count", "-libyears", "name")),
+    "libyears": ("Furthest behind", ("-libyears", "name")),
+    "name": ("By name", ("name",)),
+    "swept": ("Longest unswept", (F("swept_at").asc(nulls_first=True), "name")),
 }
 # For each cause of a missing baseline: what to do about it, and a setting that often does it.
 REMEDIES = {
@@ -44,39 +44,35 @@ REMEDIES = {
 }
 PER_CAUSE = 50
 UNCHECKED = ~Q(audit_error="") | ~Q(scan_error="") | Q(scanned_at=None)
+HEALTHS = {
+    "": ("Any health", Q()),
+    "failed": ("Scan failed", ~Q(scan_error="")),
+    "unchecked": ("Not audited", UNCHECKED),
+    "advisories": ("With advisories", Q(advisory_count__gt=0)),
+}
 
 
 def index(request: Request) -> HttpResponse:
     team, owned = common.team_filter(request, "team")
-    states = {
-        "": "Any health",
-        "failed": "Scan failed",
-        "unchecked": "Not audited",
-        "advisories": "With advisories",
-    }
-    health = common.select(request, "health", "Health", states)
-    orders = {
-        "risk": "Most at risk",
-        "libyears": "Furthest behind",
-        "name": "By name",
-        "swept": "Longest unswept",
-    }
-    sort = common.select(request, "sort", "Sort", orders)
-    narrow = {
-        "": Q(),
-        "failed": ~Q(scan_error=""),
-        "unchecked": UNCHECKED,
-        "advisories": Q(advisory_count__gt=0),
-    }
-    found = Repository.objects.filter(owned, narrow[health.value], common.search(request, "name")).order_by(
-        *ORDERS[sort.value]
-    )
+    health, narrow = common.choose(request, "health", "Health", HEALTHS)
+    sort, order = common.choose(request, "sort", "Sort", ORDERS)
+    found = Repository.objects.filter(owned, narrow, common.search(request, "name")).order_by(*order)
     if common.wants_csv(request):
-        return common.export(
-            "repositories", [name.replace("__", " ") for name in COLUMNS], found.values_list(*COLUMNS)
-        )
+        header = [name.replace("__", " ") for name in COLUMNS]
+        return common.export("repositories", header, found.values_list(*COLUMNS))
     page = common.page_of(request, found.select_related("team").only(*COLUMNS))
-    totals = Repository.objects.aggregate(
+    context = {
+        "page": page,
+        "rows": _with_trends(list(page)),
+        "totals": _totals(),
+        "selects": [team, health, sort],
+        "busy": any(not row.scanned_at and not row.scan_error for row in page),
+    }
+    return render(request, "fleet/index.html", context)
+
+
+def _totals() -> dict[str, Any]:
+    return Repository.objects.aggregate(
         all=Count("pk"),
         advisories=Sum("advisory_count"),
         years=Sum("libyears"),
@@ -85,20 +81,11 @@ def index(request: Request) -> HttpResponse:
         unaudited=Count("pk", filter=~Q(audit_error="")),
         unready=Count("pk", filter=~Q(readiness=Repository.Readiness.READY)),
     )
-    context = {
-        "page": page,
-        "rows": _with_trends(list(page)),
-        "totals": totals,
-        "selects": [team, health, sort],
-    }
-    busy = any(not row.scanned_at and not row.scan_error for row in page)
-    return render(request, "fleet/index.html", {**context, "busy": busy})
 
 
 def _with_trends(rows: list[Repository]) -> list[tuple[Repository, str]]:
-    recent = Snapshot.objects.filter(
-        repository__in=rows, day__gte=timezone.now().date() - timedelta(weeks=12)
-    )
+    since = timezone.now().date() - timedelta(weeks=12)
+    recent = Snapshot.objects.filter(repository__in=rows, day__gte=since)
     years = defaultdict(list)
     for pk, value in recent.order_by("day").values_list("repository", "libyears"):
         years[pk].append(value)
@@ -110,9 +97,8 @@ def add(request: Request) -> HttpResponse:
     form = AddRepositoryForm(common.posted(request))
     if added := common.submit(form, lambda values: repositories.add_repository(request.user, **values)):
         return redirect("repository", added.pk)
-    return render(
-        request, "fleet/add.html", {"form": form, "forges": Forge.objects.only("kind", "url", "account")}
-    )
+    connected = Forge.objects.only("kind", "url", "account")
+    return render(request, "fleet/add.html", {"form": form, "forges": connected})
 
 
 @require_POST
@@ -129,9 +115,8 @@ def pick(request: Request, pk: int) -> HttpResponse:
     if request.method == "POST":
         if not (names := request.POST.getlist("name")):
             raise UserError("Select at least one repository.")
-        added = bulk.import_from(
-            request.user, forge, organisation, names, **common.cleaned(request, TeamForm)
-        )
+        team = common.cleaned(request, TeamForm)["team"]
+        added = bulk.import_from(request.user, forge, organisation, names, team)
         messages.success(request, f"Imported {len(added)} of {len(names)}. Their first passes are under way.")
         return redirect("readiness")
     if request.htmx:
@@ -145,17 +130,10 @@ def pick(request: Request, pk: int) -> HttpResponse:
 
 def readiness(request: Request) -> HttpResponse:
     counts = dict(Repository.objects.values_list("readiness").annotate(Count("pk")))
-    listed: QuerySet[Repository] = Repository.objects.only("name", "readiness_detail", "scan_error").order_by(
-        "name"
-    )
+    listed = Repository.objects.only("name", "readiness_detail", "scan_error").order_by("name")
+    labels = dict(Repository.Readiness.choices)
     causes = [
-        (
-            cause,
-            Repository.Readiness(cause).label,
-            *remedy,
-            counts[cause],
-            listed.filter(readiness=cause)[:PER_CAUSE],
-        )
+        (cause, labels[cause], *remedy, counts[cause], listed.filter(readiness=cause)[:PER_CAUSE])
         for cause, remedy in REMEDIES.items()
         if cause in counts
     ]

@@ -1,6 +1,7 @@
 """Packages and advisories across the fleet."""
 
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from django.db.models import Case, Count, Max, Min, Q, QuerySet, When
@@ -12,8 +13,10 @@ from dashboard import bulk
 from dashboard.views import common, inbox
 from dashboard.views.common import Request
 from dashboard.views.fleet import UNCHECKED
-from runs.models import Advisory, Dependency, Exposure, Group, Repository, Update
+from runs.models import Advisory, Dependency, Exposure, Group, Registry, Repository, Update
 
+ECOSYSTEMS = {"": "Any ecosystem", **dict(Registry.Ecosystem.choices)}
+ORDERS = {"outdated": "Most outdated", "uses": "Most used", "name": "By name"}
 SEVERITIES = ("critical", "high", "medium", "low")
 USE_COLUMNS = "repository__name", "file", "status", "current", "target", "kind"
 ELSEWHERE, TARGETS = 6, 5
@@ -36,29 +39,23 @@ class Package(NamedTuple):
 def _packages(stamp: object) -> list[Package]:
     """Reads every dependency, so it is kept until a scan ends or a repository comes or goes."""
     counts = Dependency.objects.values_list("name", "ecosystem").order_by("name", "ecosystem")
-    return [Package(*row) for row in counts.annotate(Count("pk"), late=Count("pk", Q(status="outdated")))]
+    # Counting a column would read it for each row.
+    return list(map(Package._make, counts.annotate(uses=Count("*"), late=Count(1, Q(status="outdated")))))
 
 
 def packages(request: Request) -> HttpResponse:
-    options = {"": "Any ecosystem", "python": "Python", "javascript": "JavaScript"}
-    ecosystem = common.select(request, "ecosystem", "Ecosystem", options)
-    sort = common.select(
-        request, "sort", "Sort", {"outdated": "Most outdated", "uses": "Most used", "name": "By name"}
-    )
-    stamp = tuple(Repository.objects.aggregate(Count("pk"), Max("scanned_at")).values())
-    found = [
-        row
-        for row in _packages((*stamp, Dependency.objects.aggregate(last=Max("pk"))["last"]))
-        if ecosystem.value in ("", row.ecosystem)
-    ]
+    ecosystem = common.select(request, "ecosystem", "Ecosystem", ECOSYSTEMS)
+    sort = common.select(request, "sort", "Sort", ORDERS)
+    scans = Repository.objects.aggregate(Count("pk"), Max("scanned_at"))
+    stamp = (*scans.values(), Dependency.objects.aggregate(last=Max("pk"))["last"])
+    found = [row for row in _packages(stamp) if ecosystem.value in ("", row.ecosystem)]
     for word in common.words(request):
         found = [row for row in found if word.lower() in row.name.lower()]
-    found.sort(key=lambda row: getattr(row, sort.value), reverse=sort.value != "name")
+    found.sort(key=attrgetter(sort.value), reverse=sort.value != "name")
     if common.wants_csv(request):
         return common.export("packages", Package._fields, found)
-    return render(
-        request, "packages/index.html", {"page": common.page_of(request, found), "selects": [ecosystem, sort]}
-    )
+    context = {"page": common.page_of(request, found), "selects": [ecosystem, sort]}
+    return render(request, "packages/index.html", context)
 
 
 def track_record(updates: QuerySet[Update]) -> QuerySet[Any]:
@@ -110,15 +107,7 @@ def advisories(request: Request) -> HttpResponse:
         repositories=Count("dependency__repository", distinct=True),
         fixable=Count("pk", ~Q(fixed="")),
     )
-    ranks = {name: rank for rank, name in enumerate(SEVERITIES)}
-    found = sorted(
-        grouped.order_by("advisory"),
-        key=lambda row: (
-            not row["advisory__malicious"],
-            ranks.get(row["advisory__severity"], 9),
-            -row["repositories"],
-        ),
-    )
+    found = sorted(grouped.order_by("advisory"), key=_gravity)
     if common.wants_csv(request):
         header = "advisory", "severity", "malicious", "summary", "package", "repositories", "uses with a fix"
         return common.export("advisories", header, (list(row.values()) for row in found))
@@ -127,15 +116,18 @@ def advisories(request: Request) -> HttpResponse:
     return render(request, "packages/advisories.html", context)
 
 
+def _gravity(row: dict[str, Any]) -> tuple[bool, int, int]:
+    severity = row["advisory__severity"]
+    rank = SEVERITIES.index(severity) if severity in SEVERITIES else len(SEVERITIES)
+    return not row["advisory__malicious"], rank, -row["repositories"]
+
+
 def advisory(request: Request, pk: str) -> HttpResponse:
     found = get_object_or_404(Advisory, pk=pk)
     exposures = found.exposures.order_by("dependency__repository__name", "pk")
-    fields = [
-        f"dependency__{name}" for name in ("ecosystem", "name", "file", "project", "current", "via", "scope")
-    ]
-    rows = exposures.select_related("dependency__repository").only(
-        "advisory", "fixed", "dependency__repository__name", *fields
-    )
+    fields = "ecosystem", "name", "file", "project", "current", "via", "scope", "repository__name"
+    shown = "advisory", "fixed", *(f"dependency__{name}" for name in fields)
+    rows = exposures.select_related("dependency__repository").only(*shown)
     tried = Update.objects.filter(name__in=exposures.values("dependency__name"), fixes__icontains=f'"{pk}"')
     context = {
         "advisory": found,
@@ -148,6 +140,5 @@ def advisory(request: Request, pk: str) -> HttpResponse:
 
 @require_POST
 def fix_everywhere(request: Request, pk: str) -> HttpResponse:
-    return common.show_results(
-        request, bulk.fix_everywhere(request.user, get_object_or_404(Advisory, pk=pk).pk)
-    )
+    found = get_object_or_404(Advisory, pk=pk)
+    return common.show_results(request, bulk.fix_everywhere(request.user, found.pk))

@@ -17,18 +17,16 @@ from runs.pipeline import policies, repositories, schedule, upgrades
 from runs.pipeline.access import require_admin, require_maintainer
 
 COLUMNS = (
-    "ecosystem",
-    "name",
-    "file",
-    "direct",
-    "scope",
-    "status",
-    "current",
-    "target",
-    "kind",
-    "libyears",
-    "notice",
+    *("ecosystem", "name", "file", "direct", "scope", "status"),
+    *("current", "target", "kind", "libyears", "notice"),
 )
+STATUSES = {
+    "": ("Any status", Q()),
+    "outdated": ("Outdated", Q(status="outdated")),
+    "vulnerable": ("With advisories", Q(vulnerable=True)),
+    "unknown": ("Look-up failed", Q(status="unknown")),
+}
+AUTHORS = {"": ("Any author", Q()), "bots": ("Bots", Q(by_bot=True)), "us": ("Greenbump", Q(by_bot=False))}
 MAX_EFFECTS = 200
 
 
@@ -53,18 +51,10 @@ def _page(request: Request, repository: Repository, tab: str, **context: Any) ->
 
 def dependencies(request: Request, pk: int) -> HttpResponse:
     repository = _repository(pk)
-    options = {
-        "": "Any status",
-        "outdated": "Outdated",
-        "vulnerable": "With advisories",
-        "unknown": "Look-up failed",
-    }
-    status = common.select(request, "status", "Status", options)
-    found = repository.dependencies.filter(common.search(request, "name", "file")).annotate(
-        vulnerable=Exists(Exposure.objects.filter(dependency=OuterRef("pk")))
-    )
-    if status.value:
-        found = found.filter(Q(vulnerable=True) if status.value == "vulnerable" else Q(status=status.value))
+    status, narrow = common.choose(request, "status", "Status", STATUSES)
+    exposed = Exists(Exposure.objects.filter(dependency=OuterRef("pk")))
+    found = repository.dependencies.annotate(vulnerable=exposed)
+    found = found.filter(narrow, common.search(request, "name", "file"))
     rank = Case(When(status="outdated", then=0), When(status="unknown", then=1), default=2)
     found = found.order_by("-vulnerable", rank, "name", "pk")
     if common.wants_csv(request):
@@ -92,10 +82,8 @@ def history(request: Request, pk: int) -> HttpResponse:
 
 def pulls(request: Request, pk: int) -> HttpResponse:
     repository = _repository(pk)
-    author = common.select(request, "by", "Author", {"": "Any author", "bots": "Bots", "us": "Greenbump"})
-    found = repository.pulls.filter(common.search(request, "title"))
-    if author.value:
-        found = found.filter(by_bot=author.value == "bots")
+    author, narrow = common.choose(request, "by", "Author", AUTHORS)
+    found = repository.pulls.filter(narrow, common.search(request, "title"))
     page = common.page_of(request, found.order_by(Case(When(state="open", then=0), default=1), "-number"))
     return _page(request, repository, "pulls", page=page, selects=[author])
 
@@ -114,15 +102,8 @@ def settings(request: Request, pk: int) -> HttpResponse:
     if form.is_valid() or policy.is_valid():
         messages.success(request, "Saved.")
         return redirect("repository-settings", pk)
-    return _page(
-        request,
-        repository,
-        "settings",
-        form=form,
-        policy=policy,
-        inferred=list(repository.inferred.items()),
-        fleet_policy=Installation.get().policy,
-    )
+    known = {"inferred": list(repository.inferred.items()), "fleet_policy": Installation.get().policy}
+    return _page(request, repository, "settings", form=form, policy=policy, **known)
 
 
 @require_POST
@@ -133,9 +114,8 @@ def preview(request: Request, pk: int | None = None) -> HttpResponse:
     else:
         require_admin(request.user)
     effects = policies.preview_policy(repository, common.cleaned(request, PolicyForm)["policy"])
-    return render(
-        request, "repository/preview.html", {"effects": effects[:MAX_EFFECTS], "total": len(effects)}
-    )
+    context = {"effects": effects[:MAX_EFFECTS], "total": len(effects)}
+    return render(request, "repository/preview.html", context)
 
 
 @require_POST

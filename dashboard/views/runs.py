@@ -1,5 +1,5 @@
 import msgspec
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import Http404, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -10,6 +10,13 @@ from dashboard.views import common
 from dashboard.views.common import Request
 from runs.models import Event, Evidence, Group, Run
 from runs.pipeline import upgrades
+
+STATES = {
+    "": ("Any state", Q()),
+    "active": ("In progress", Q(state__in=Run.ACTIVE)),
+    "stopped": ("Stopped", Q(state=Run.State.STOPPED)),
+    "finished": ("Finished", Q(state=Run.State.FINISHED)),
+}
 
 
 def listing(request: Request, runs: QuerySet[Run]) -> dict[str, object]:
@@ -24,11 +31,8 @@ def listing(request: Request, runs: QuerySet[Run]) -> dict[str, object]:
 
 
 def index(request: Request) -> HttpResponse:
-    options = {"": "Any state", "active": "In progress", "stopped": "Stopped", "finished": "Finished"}
-    state = common.select(request, "state", "State", options)
-    runs = Run.objects.filter(common.search(request, "repository__name", "group__title"))
-    if state.value:
-        runs = runs.filter(state__in=Run.ACTIVE if state.value == "active" else [state.value])
+    state, narrow = common.choose(request, "state", "State", STATES)
+    runs = Run.objects.filter(narrow, common.search(request, "repository__name", "group__title"))
     return render(request, "runs/index.html", {"selects": [state], **listing(request, runs)})
 
 

@@ -68,6 +68,28 @@ def test_fix_everywhere_aims_at_the_fixed_version(client):
     )
 
 
+@pytest.mark.parametrize(
+    ("fixes", "started"),
+    [
+        ({"a": "2.0.1", "b": "2.0.1"}, [("2.0.1", ["a", "b"])]),
+        ({"a": "2.0.1", "b": "2.0.1", "spared": None}, [("2.0.1", ["a"]), ("2.0.1", ["b"])]),
+        ({"a": "1.0.1", "b": "2.0.1"}, [("1.0.1", ["a"]), ("2.0.1", ["b"])]),
+    ],
+)
+def test_fix_everywhere_reaches_each_affected_project_and_no_other(client, fixes, started):
+    repository = Repository.objects.create(name="shop", location="/shop")
+    advisory = Advisory.objects.create(pk="DEMO-1")
+    for project, fixed in fixes.items():
+        row = repository.dependencies.create(
+            ecosystem="python", name="acme", project=project, status="outdated", current="1.0.0"
+        )
+        if fixed:
+            advisory.exposures.create(dependency=row, fixed=fixed)
+    client.post("/advisories/fix/DEMO-1")
+    assert list(Update.objects.values_list("target", "projects")) == started
+    assert Run.objects.filter(state="queued").count() == len(started)
+
+
 def test_the_package_list_follows_a_scan(client):
     fleet.fill(1)
     assert client.get("/packages/").context["page"][0].outdated == 1
