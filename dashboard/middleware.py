@@ -2,7 +2,8 @@ from collections.abc import Callable
 
 from django.contrib import messages
 from django.core.exceptions import BadRequest, PermissionDenied
-from django.http import HttpResponse, HttpResponseBase
+from django.db.models import BigIntegerField
+from django.http import Http404, HttpResponse, HttpResponseBase
 from django_htmx.http import HttpResponseClientRedirect
 
 from dashboard.views.common import Request, back, problem
@@ -24,6 +25,10 @@ class Answers:
         # The back button must never show an inbox that is out of date, or one whose reader has signed out.
         response.setdefault("Cache-Control", "no-store")
         return response
+
+    def process_view(self, request: Request, view: object, args: object, kwargs: dict[str, object]) -> None:
+        if any(isinstance(value, int) and value > BigIntegerField.MAX_BIGINT for value in kwargs.values()):
+            raise Http404  # No row has such an id, and SQLite cannot even be asked.
 
     def process_exception(self, request: Request, error: Exception) -> HttpResponse | None:
         if not isinstance(error, UserError | PermissionDenied):

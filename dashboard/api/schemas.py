@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from ninja import Field, Schema
+from ninja.pagination import LimitOffsetPagination
 from pydantic import AwareDatetime, ConfigDict
 
 from dashboard.forms import MAX_TEXT
@@ -16,6 +17,11 @@ Text = Annotated[str, Field(max_length=MAX_TEXT, pattern=NO_NUL)]
 Toml = Annotated[str, Field(max_length=MAX_BYTES, pattern=NO_NUL)]
 Role = Literal["viewer", "maintainer", "admin"]
 Id = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class Pagination(LimitOffsetPagination):
+    class Input(LimitOffsetPagination.Input):
+        offset: Id = 0
 
 
 class Input(Schema):

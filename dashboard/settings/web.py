@@ -39,7 +39,11 @@ TEMPLATES = [
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["django.templatetags.static", "dashboard.templatetags.ui"],
+            "builtins": [
+                "django.templatetags.static",
+                "dashboard.templatetags.ui",
+                "dashboard.templatetags.frame",
+            ],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
@@ -51,6 +55,7 @@ TEMPLATES = [
 DATA_UPLOAD_MAX_MEMORY_SIZE = 25 * 1024 * 1024  # The largest webhook that GitHub sends.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # A ticked box for each repository of a large organisation.
 
+NINJA_PAGINATION_CLASS = "dashboard.api.schemas.Pagination"
 NINJA_PAGINATION_MAX_LIMIT = 500
 
 STATIC_URL = "/static/"

@@ -2,20 +2,16 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
 
 from django import template
-from django.template import Context
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from dashboard.display import ansi, text
-from dashboard.views.common import mine
 from dashboard.views.packages import OUTCOMES
-from runs.models import Group, Installation, Job, Registry, Run
-from runs.pipeline.upkeep import presence
+from runs import wording
+from runs.models import Registry, Run
 
 register = template.Library()
 register.filter("markdown", text.markdown)
@@ -35,19 +31,8 @@ _LOOKS = {
     ("plain", "point"): "finished",
 }
 _LOOK = {word: look for look, words in _LOOKS.items() for word in words.split()}
-_TONES = {"critical": "bad", "high": "bad", "security": "bad", "removed": "bad"} | dict.fromkeys(
-    ("medium", "major", "major_migration", "changed"), "warn"
-)
-_SECTIONS = [
-    ("Inbox", "inbox", "i", ("/groups/",)),
-    ("Repositories", "repositories", "r", ("/repositories/",)),
-    ("Packages", "packages", "p", ("/packages/",)),
-    ("Advisories", "advisories", "v", ("/advisories/",)),
-    ("Runs", "runs", "u", ("/runs/",)),
-    ("Report", "report", "m", ("/report/",)),
-    ("Insights", "insights", "n", ("/insights/", "/evals/")),
-    ("Settings", "settings", "s", ("/settings/", "/api/")),
-]
+_TONES = dict.fromkeys(("critical", "high", "security", "removed"), "bad")
+_TONES |= dict.fromkeys(("medium", "major", "major_migration", "changed"), "warn")
 
 
 @register.simple_tag
@@ -108,8 +93,7 @@ def dollars(amount: float) -> str:
 @register.filter
 def count(number: int, nouns: str) -> str:
     """`3|count:"run"` or `3|count:"advisory,advisories"`."""
-    one, _, many = nouns.partition(",")
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
+    return wording.count(number, *nouns.split(","))
 
 
 @register.filter
@@ -133,39 +117,6 @@ def web_url(url: str) -> str:
     return url if url.startswith(("https://", "http://")) else "#"
 
 
-@register.simple_tag(takes_context=True)
-def frame(context: Context) -> dict[str, Any]:
-    """What surrounds every page. A part fetched by htmx has no use for it, and must not use up results."""
-    request = context["request"]
-    if request.htmx:
-        return {}
-    sections = [
-        (label, name, key, request.path.startswith(paths) or (name, request.path) == ("inbox", "/"))
-        for label, name, key, paths in _SECTIONS
-    ]
-    results = request.session.pop("results", [])
-    undecided = Group.objects.filter(state=Group.State.WAITING, decision__in=("accepted", "escalated"))
-    if teams := list(request.user.teams.values_list("pk", flat=True)):
-        undecided = undecided.filter(mine("repository__team", teams))
-    unserved = Job.objects.filter(worker="").exclude(queue__in=presence.alive().values("role"))
-    return {
-        "sections": sections,
-        "waiting": undecided.count(),
-        "paused": Installation.objects.filter(paused=True).exists(),
-        "unserved": unserved.exists(),
-        "results": results,
-        "refused": sum(not result["ok"] for result in results),
-        "done": sum(result["ok"] for result in results),
-    }
-
-
 @register.filter
 def language(ecosystem: str) -> str:
     return str(dict(Registry.Ecosystem.choices).get(ecosystem, ecosystem))
-
-
-@register.simple_tag(takes_context=True)
-def link(context: Context, name: str, label: str) -> SafeString:
-    url = reverse(name)
-    current = mark_safe(' aria-current="page"') if context["request"].path.startswith(url) else ""
-    return format_html('<a href="{}"{}>{}</a>', url, current, label)

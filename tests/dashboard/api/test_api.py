@@ -103,3 +103,10 @@ def test_a_mistyped_setting_retries_no_repository(call):
     assert call("get", "/runs", state="queued").json()["count"] == 0
     call("post", "/repositories/retry", ids=ids, policy='runtime = "3.11"')
     assert call("get", "/runs", state="queued").json()["count"] == 2
+
+
+def test_a_number_too_large_for_the_database_is_refused(call):
+    assert call("get", f"/runs/{2**63}/outcome").status_code == 404
+    for name in ("repository", "group", "offset"):
+        assert call("get", "/runs", **{name: 2**63}).status_code == 422
+        assert call("get", "/runs", **{name: 2**63 - 1}).json()["items"] == []
