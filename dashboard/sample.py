@@ -23,6 +23,9 @@ dependencies = [
     "packaging==21.3",
     "python-slugify==8.0.1",
 ]
+
+[tool.uv]
+package = false
 """,
     "releases.py": '''\
 from humanize import naturalsize

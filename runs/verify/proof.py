@@ -57,13 +57,15 @@ def _proof(seen: Observation, update: Update, owing: set[Use], repaired: bool) -
     elif repaired and (bypassed := _bypassed(seen, name)):
         doubt = f"{listed(bypassed)} ran {name} before the repair, and no longer did after it."
     else:
-        share = (
-            f", and {len(sites) - len(untested):,} of its {count(len(sites), 'call site')}" if sites else ""
-        )
-        return Proof(
-            name, seen.folder, True, f"The checks ran {name} {update.target}{share}.", len(sites), untested
-        )
+        summary = f"The checks ran {name} {update.target}{_share(len(sites), len(untested))}."
+        return Proof(name, seen.folder, True, summary, len(sites), untested)
     return Proof(name, seen.folder, False, doubt, len(sites), untested)
+
+
+def _share(sites: int, untested: int) -> str:
+    if sites < 2:
+        return f", {'but not' if untested else 'and'} its one call site" * sites
+    return f", and {f'{sites - untested:,} of' if untested else 'all'} its {count(sites, 'call site')}"
 
 
 def _rewritten(use: Use, repaired: dict[str, FileChange]) -> bool:
