@@ -70,9 +70,8 @@ class Mover:
                 found = " and ".join(moved.versions.get(name, ())) or "no version"
                 raise InstallError(f"{name} was locked at {found}, not {version}. Check what else pins it.")
         self.others = dict(others)
-        return replace(
-            moved, notes=(*self.notes, *notes, *editing.complete_hashes(job, self.followers(moved)))
-        )
+        notes += editing.complete_hashes(job, moved, self.followers(moved))
+        return replace(moved, notes=(*self.notes, *notes))
 
     def improve(self, moved: Pins, others: Mapping[str, str]) -> Pins:
         """The outcome with these versions too, or else `moved` again."""

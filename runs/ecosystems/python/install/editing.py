@@ -1,6 +1,6 @@
 """Writes versions into the manifests."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -10,11 +10,13 @@ import tomlkit
 from runs import files
 from runs.ecosystems.installing import InstallError, Pins
 from runs.ecosystems.python import manifests, versions
-from runs.ecosystems.python.install import lockers, releases, state
+from runs.ecosystems.python.install import lockers, releases, resolver, state
 from runs.ecosystems.python.install.job import Job
+from runs.ecosystems.python.shelf import Shelf
 from runs.ecosystems.python.text import Source
 from runs.ecosystems.values import Dependency, Project, Release
 from runs.errors import UserError
+from runs.workspace import TREE
 
 
 def edit(job: Job, targets: Mapping[str, str], pins: Pins) -> None:
@@ -37,18 +39,30 @@ def edit(job: Job, targets: Mapping[str, str], pins: Pins) -> None:
         raise InstallError(str(error)) from error
 
 
-def complete_hashes(job: Job, arrivals: Mapping[str, str]) -> list[str]:
-    """pip refuses a file with hashes unless it lists everything, so new packages join one kept by hand."""
-    if not arrivals or lockers.of(job):
+def complete_hashes(job: Job, pins: Pins, arrivals: Collection[str]) -> list[str]:
+    """pip refuses a file with hashes unless it lists all that it needs, so one kept by hand gains them."""
+    if lockers.of(job):
         return []
-    project = job.project()
-    chosen = map(job.path, job.setup.selection.files)
-    by_hand = [name for name in chosen if name in _hashed(job, project) - set(lockers.relocked(job))]
-    new = sorted(set(arrivals) - {dependency.name for dependency in project.dependencies}) if by_hand else []
-    for name in new:
-        hashes = releases.release(job, name, arrivals[name]).hashes
-        append(job, by_hand[0], f"{name}=={arrivals[name]}", hashes)
-    return [f"{name} {arrivals[name]} is new, and is listed with its hashes in {by_hand[0]}." for name in new]
+    project, notes = job.setup.project, []
+    by_hand = _hashed(job, project) - set(lockers.relocked(job))
+    # What no file listed before, such as setuptools, was left out on purpose.
+    known = {*arrivals, *(dependency.name for dependency in project.dependencies)}
+    for name in (name for name in map(job.path, job.setup.selection.files) if name in by_hand):
+        for package, version in _unlisted(job, name, pins).items():
+            if package in known:
+                append(job, name, f"{package}=={version}", releases.release(job, package, version).hashes)
+                notes.append(f"{package} {version} is new, and is listed with its hashes in {name}.")
+    return notes
+
+
+def _unlisted(job: Job, name: str, pins: Pins) -> dict[str, str]:
+    """What a file needs when it is installed alone, and neither it nor those that it includes list."""
+    shelf, resolved = Shelf(job.space.tree), resolver.pinned(pins.files[state.OUTSIDE])
+    included = shelf.closure(filter(None, [shelf.manifest(name)]))
+    listed = {one.name for manifest in included for one in manifest.declarations}
+    arguments, fixed = [f"{TREE}/{name}", *resolver.excluding(job)], resolver.exactly(resolved)
+    needed = resolver.compile_pins(job, arguments, fixed, {}, f"resolve {name}", cached=True)
+    return {n: v for n, v in resolver.pinned(needed).items() if n not in listed}
 
 
 def append(job: Job, name: str, requirement: str, hashes: Sequence[str]) -> None:

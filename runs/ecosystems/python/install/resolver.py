@@ -67,8 +67,12 @@ def sources(job: Job, further: Sequence[str], without: Sequence[str] = ()) -> li
     standard = table(pyproject, "dependency-groups")
     arguments += [f"--group={group}" for group in selection.groups if group in standard]
     arguments += [f"--constraints=./{name}" for name in selection.constraints]
-    arguments += [f"--excludes={job.scratch('excluded.txt', selection.excluded)}"] * bool(selection.excluded)
-    return [*arguments, "-r", job.scratch("requirements.in", requirements)]
+    return [*arguments, *excluding(job), "-r", job.scratch("requirements.in", requirements)]
+
+
+def excluding(job: Job) -> list[str]:
+    excluded = job.setup.selection.excluded
+    return [f"--excludes={job.scratch('excluded.txt', excluded)}"] if excluded else []
 
 
 def dated(job: Job, exempt: Collection[str]) -> list[str]:

@@ -156,11 +156,13 @@ def test_a_poetry_project_with_no_source_or_lockfile_uses_the_mirror_and_gets_ne
 def test_a_uv_workspace_is_relocked_and_installed_whole(rig):
     top = '[project]\nname = "top"\nversion = "1"\n\n[tool.uv.workspace]\nmembers = ["parts/*"]\n'
     part = '[project]\nname = "part"\nversion = "1"\ndependencies = ["acme==1.0.0"]\n'
-    files = {"pyproject.toml": top, "parts/part/pyproject.toml": part}
-    rig.start(files | {"uv.lock": made_by(rig, "uv", f"{UV} lock", files, "uv.lock")})
-    rig.bump({"acme": "2.0.0"})
-    assert "acme==2.0.0" in rig.files["parts/part/pyproject.toml"]
-    assert rig.install() == {"acme": "2.0.0"}
+    tool = '[project]\nname = "tool"\nversion = "1"\n[dependency-groups]\nlint = ["other==1.0.0"]\n'
+    files = {"pyproject.toml": top, "parts/part/pyproject.toml": part, "parts/tool/pyproject.toml": tool}
+    rig.start(files | {"uv.lock": made_by(rig, "uv", f"{UV} lock", files, "uv.lock")}, held={"other": ""})
+    rig.bump({"acme": "2.0.0", "other": "1.1.0"})
+    assert rig.files["parts/part/pyproject.toml"] == part.replace("1.0.0", "2.0.0")
+    assert rig.files["parts/tool/pyproject.toml"] == tool.replace("1.0.0", "1.1.0")
+    assert rig.install() == {"acme": "2.0.0", "other": "1.1.0"}
 
 
 @pytest.mark.parametrize("manager", ["uv", "pdm"])
@@ -240,6 +242,15 @@ def test_a_group_over_compiled_files_adds_only_what_each_needs_at_the_version_of
     assert rig.bump({"acme": "3.0.0", "other": "1.1.0"}).notes == ()
     assert pins_in(rig.files["requirements.txt"]) == ["acme==3.0.0", "fresh==1.0.0"]
     assert pins_in(rig.files["requirements-dev.txt"]) == ["fresh==1.0.0", "other==1.1.0"]
+
+
+@pytest.mark.parametrize("manager", COMPILERS)
+def test_a_group_moves_a_compiled_file_along_with_the_one_that_constrains_it(rig, manager):
+    layered = "-c requirements.txt\nplugin==1.1.0\nother==1.0.0\n"
+    rig.start(compiled_files(rig, manager, {"requirements": "acme==1.0.0\n", "requirements-dev": layered}))
+    rig.bump({"acme": "2.0.0", "other": "1.1.0"})
+    assert pins_in(rig.files["requirements.txt"]) == ["acme==2.0.0"]
+    assert pins_in(rig.files["requirements-dev.txt"]) == ["acme==2.0.0", "other==1.1.0", "plugin==1.1.0"]
 
 
 def test_a_side_file_that_is_ahead_of_a_target_is_not_moved_down(rig):

@@ -1,6 +1,7 @@
 from base64 import b64encode
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
@@ -120,12 +121,14 @@ def test_a_newcomer_that_must_be_young_is_named(rig):
     assert note.startswith("fresh 1.1.0 is still within the cooldown")
 
 
-def test_a_file_with_hashes_stays_complete(rig, index):
-    def entry(name, version):
-        page = index.catalogue.simple_page(index.url, name)
-        digest = page["files"][page["versions"].index(version)]["hashes"]["sha256"]
-        return f"{name}=={version} \\\n    --hash=sha256:{digest}\n"
+def hashed(index, name, version):
+    page = index.catalogue.simple_page(index.url, name)
+    digest = page["files"][page["versions"].index(version)]["hashes"]["sha256"]
+    return f"{name}=={version} \\\n    --hash=sha256:{digest}\n"
 
+
+def test_a_file_with_hashes_stays_complete(rig, index):
+    entry = partial(hashed, index)
     rig.start({"requirements.txt": "--require-hashes\n" + entry("acme", "1.0.0")}, tools=["other"])
     rig.bump({"acme": "3.0.0"})
     assert rig.files["requirements.txt"].endswith(entry("acme", "3.0.0") + entry("fresh", "1.1.0"))
@@ -133,6 +136,25 @@ def test_a_file_with_hashes_stays_complete(rig, index):
     rig.files["requirements.txt"] = entry("acme", "1.0.0").replace("1.0.0", "3.0.0")
     with pytest.raises(InstallError, match="Hash mismatch"):
         rig.install()
+
+
+@pytest.mark.parametrize(
+    ("runtime", "development", "after"),
+    [
+        (["acme", "other"], ["fresh"], [["acme", "other", "fresh"], ["fresh"]]),
+        (["other"], ["acme"], [["other"], ["acme", "fresh"]]),
+    ],
+)
+def test_a_new_package_joins_the_file_with_hashes_that_needs_it(rig, index, runtime, development, after):
+    def text(names, **versions):
+        return "".join(hashed(index, name, versions.get(name, "1.0.0")) for name in names)
+
+    rig.start({"requirements.txt": text(runtime), "requirements-dev.txt": text(development)})
+    pins = rig.bump({"acme": "3.0.0", "other": "1.1.0"})
+    moved = {name: version for name, [version] in pins.versions.items()}
+    written = [rig.files["requirements.txt"], rig.files["requirements-dev.txt"]]
+    assert written == [text(names, **moved) for names in after]
+    assert rig.install() == moved
 
 
 def test_add_pins_like_its_neighbours_and_moves_what_is_there(rig):
