@@ -91,10 +91,8 @@ class Conversation:
                     raise stop from None
                 wait, asked = next(waits, None), faults.asked_wait(error)
                 if wait is None or asked > LONGEST_WAIT:
-                    detail = (
-                        f"The model is unavailable ({narrow(said, 300)}). Check its address, or retry later."
-                    )
-                    raise Stop("unavailable", detail) from None
+                    cause = f"The model is unavailable ({narrow(said, 300)})."
+                    raise Stop("unavailable", f"{cause} Check its address, or retry later.") from None
                 self._pause(max(asked, wait * random.uniform(0.75, 1)))
 
     def _pause(self, seconds: float) -> None:

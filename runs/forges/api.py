@@ -189,10 +189,8 @@ class Api:
     def _failure(
         self, request: httpx.Request, response: httpx.Response, data: bytes
     ) -> Refused | Unavailable:
-        status, said = (
-            response.status_code,
-            _redacted(_message(data), request)[:300] or response.reason_phrase,
-        )
+        status = response.status_code
+        said = _redacted(_message(data), request)[:300] or response.reason_phrase
         spent = "retry-after" in response.headers or response.headers.get("x-ratelimit-remaining") == "0"
         if status == 429 or (status == 403 and (spent or "rate limit" in said.lower())):
             until = self._limited_until[self._quota(str(request.url))] = _wake_time(response.headers)
@@ -232,15 +230,14 @@ def _message(data: bytes) -> str:
 
 def _wake_time(headers: httpx.Headers) -> datetime:
     now, told = datetime.now(UTC), headers.get("retry-after", "")
-    reset = headers.get(
-        "x-ratelimit-reset" if headers.get("x-ratelimit-remaining") == "0" else "ratelimit-reset", ""
-    )
+    spent = headers.get("x-ratelimit-remaining") == "0"
+    reset = headers.get("x-ratelimit-reset" if spent else "ratelimit-reset", "")
     seconds = 60.0
     with suppress(ValueError):
-        if told:
-            seconds = (
-                int(told) if told.isdecimal() else parsedate_to_datetime(told).timestamp() - now.timestamp()
-            )
+        if told.isdecimal():
+            seconds = int(told)
+        elif told:
+            seconds = parsedate_to_datetime(told).timestamp() - now.timestamp()
         elif reset:
             seconds = int(reset) - now.timestamp()
     return now + timedelta(seconds=min(max(seconds, 1), 86_400))

@@ -74,9 +74,8 @@ def _advisories(outcome: Outcome) -> Iterator[str]:
 
 
 def _failures(found: Verification) -> Iterator[str]:
-    failed = [
-        gate for gate in found.gates if gate.status == "failed" and gate.number != 7
-    ]  # 7 is the impact.
+    # Gate 7's findings are shown under Impact.
+    failed = [gate for gate in found.gates if gate.status == "failed" and gate.number != 7]
     for gate in failed[:5]:
         if gate.details:
             yield bullets((inline(line[:400]) for line in gate.details), most=10)
@@ -101,10 +100,9 @@ def _attention(outcome: Outcome) -> Iterator[str]:
     yield from map(inline, (*outcome.report.attention, *outcome.report.questions) if outcome.report else ())
     for proof in found.proofs:
         if proof.untested:
-            places = ", ".join(code(place(use)) for use in proof.untested[:8]) + ", …" * (
-                len(proof.untested) > 8
-            )
-            yield f"No test reaches {count(len(proof.untested), 'use')} of {code(proof.name)}: {places}"
+            places = [code(place(use)) for use in proof.untested]
+            shown = ", ".join(places[:8]) + ", …" * (len(places) > 8)
+            yield f"No test reaches {count(len(places), 'use')} of {code(proof.name)}: {shown}"
 
 
 def _repair(outcome: Outcome) -> Iterator[str]:

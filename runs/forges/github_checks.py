@@ -134,6 +134,5 @@ def _required(api: Api, repo: str, base: str) -> Iterator[str]:
         yield from protection.required_status_checks.contexts
     with absent(403, 404):  # Rulesets need a paid plan or a recent server.
         for rule in api.items(f"{at(repo)}/rules/branches/{segment(base)}", list[RuleJson]):
-            yield from (
-                check.context for check in (rule.parameters or ParametersJson()).required_status_checks
-            )
+            parameters = rule.parameters or ParametersJson()
+            yield from (check.context for check in parameters.required_status_checks)

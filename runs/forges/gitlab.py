@@ -130,9 +130,8 @@ class StatusJson(Struct):
     web_url: str | None = None
 
     def value(self) -> CommitCheck:
-        excused = self.status == "skipped" or (
-            self.allow_failure and self.status in ("failed", "canceled", "manual")
-        )
+        tolerated = self.allow_failure and self.status in ("failed", "canceled", "manual")
+        excused = tolerated or self.status == "skipped"
         return CommitCheck(
             name=self.name or "",
             state="passed" if excused else STATES.get(self.status, "pending"),

@@ -27,7 +27,6 @@ class SecretField(models.TextField[str, str]):
         try:
             return _kept_from_logs(_cipher().decrypt(value).decode()) if value else ""
         except InvalidToken:
-            message = (
+            raise UserError(
                 "A stored secret was encrypted with another key. Put back the keys file that goes with it."
-            )
-            raise UserError(message) from None
+            ) from None

@@ -22,6 +22,10 @@ def spent(which: Q) -> float:
     return Spend.objects.filter(which).aggregate(total=Sum("dollars"))["total"] or 0
 
 
+def spent_this_month() -> float:
+    return spent(Q(at__gte=month_start()))
+
+
 @dataclass
 class Meter:
     run: Run
@@ -32,7 +36,7 @@ class Meter:
     def left(self) -> float:
         stored = Installation.get()
         limits = [
-            stored.monthly_dollars - spent(Q(at__gte=month_start())),
+            stored.monthly_dollars - spent_this_month(),
             self.budget.run_dollars - spent(Q(run=self.run)),
         ]
         if self.run.sweep_id:

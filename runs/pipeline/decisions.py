@@ -29,10 +29,8 @@ def approve(user: User | None, group: Group, commit: str, *, despite_verdict: bo
 def record_approval(user: User | None, group: Group, commit: str, despite_verdict: bool) -> None:
     require_maintainer(user, group.repository)
     group.refresh_from_db(from_queryset=Group.objects.select_for_update())
-    if (
-        group.state in (Group.State.APPROVED, Group.State.PUBLISHED)
-        and group.runs.filter(commit=commit).exists()
-    ):
+    approved = group.state in (Group.State.APPROVED, Group.State.PUBLISHED)
+    if approved and group.runs.filter(commit=commit).exists():
         return
     _require_waiting(group)
     if not (group.run and group.run.commit):
@@ -54,10 +52,8 @@ def record_approval(user: User | None, group: Group, commit: str, despite_verdic
 def reject(user: User | None, group: Group, reason: str = "") -> None:
     _decide(user, group, "rejected", reason)
     records.hold(group, Hold.Kind.REJECTED, reason)
-    group.state, group.reasons = (
-        Group.State.REJECTED,
-        [f"A person rejected it. {reason}".strip(), *group.reasons],
-    )
+    group.state = Group.State.REJECTED
+    group.reasons = [f"A person rejected it. {reason}".strip(), *group.reasons]
     group.save()
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 import msgspec
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from runs.agent.values import ModelAccess, Turn
 from runs.ecosystems.installing import Outage
@@ -19,7 +19,7 @@ from runs.evaluation.values import Case, Replay, Result
 from runs.forges.git import GitError
 from runs.models import Evaluation, Installation, Repository, Run
 from runs.pipeline import access, benches, forges, inline, jobs, preflight, trials
-from runs.pipeline.budget import Meter, month_start, spent
+from runs.pipeline.budget import Meter, spent_this_month
 from runs.pipeline.jobs import Lease
 from runs.pipeline.log import Listener, RunLog
 from runs.pipeline.running import end, running
@@ -105,10 +105,8 @@ def _named(history: History, revision: str) -> Case:
 
 def _budget(budget: Budget, wish: Wish, cases: int) -> Budget:
     """The evaluation is charged as a sweep, with the most that it can really cost as the limit."""
-    stored = Installation.get()
-    if stored.paused:
-        raise UserError("Greenbump is paused. Resume it in the dashboard's settings.")
-    month = max(0, stored.monthly_dollars - spent(Q(at__gte=month_start())))
+    preflight.not_paused()
+    month = max(0, Installation.get().monthly_dollars - spent_this_month())
     asked = budget.sweep_dollars if wish.dollars is None else wish.dollars
     need = f"One replay may cost ${budget.run_dollars:,.2f}"
     if month < budget.run_dollars:

@@ -16,7 +16,7 @@ from runs.ecosystems.values import Dependency
 from runs.errors import UserError
 from runs.forges.git import Remote
 from runs.impact.values import Impact
-from runs.models import Group, Installation, Job, Repository, Run
+from runs.models import Group, Job, Repository, Run
 from runs.pipeline import (
     benches,
     decisions,
@@ -119,9 +119,8 @@ def survey(repository: Repository, listener: Listener) -> Iterator[Bench]:
 def _wanted(bench: Bench, repository: Repository, wish: Wish) -> Update:
     reading, folder = bench.source.reading, wish.path.resolve().relative_to(repository.location).as_posix()
     declared = request.declarations(reading, wish.package, folder)
-    if not (
-        declared := declared or _resolved(bench, request.open_ended(reading, wish.package, folder), wish.old)
-    ):
+    declared = declared or _resolved(bench, request.open_ended(reading, wish.package, folder), wish.old)
+    if not declared:
         raise request.unknown(reading, wish.package)
     return request.update_for(declared, Lookup(bench.site.registries), wish.old, wish.new)
 
@@ -153,8 +152,7 @@ def open_pull(group: Group) -> None:
 
 
 def _may_start(repository: Repository, base: str, pull_request: bool) -> None:
-    if Installation.get().paused:
-        raise UserError("Greenbump is paused. Resume it in the dashboard's settings.")
+    preflight.not_paused()
     if pull_request and not repository.forge:
         raise UserError(
             "--pr needs the forge that holds `origin`. Connect it in Settings, or set GREENBUMP_FORGE."
@@ -171,7 +169,7 @@ def _resolved(bench: Bench, candidates: Sequence[Dependency], old: str | None) -
         project = next(
             p for p in source.reading.projects if (p.ecosystem, p.folder) == (one.ecosystem, one.project)
         )
-        plan, tools = (source.plan(project), installer(one.ecosystem))
+        plan, tools = source.plan(project), installer(one.ecosystem)
         with source.checkout(source.base) as checkout:
             space = bench.workspace(checkout)
             versions = tools.resolve(space, tools.setup(space, project, plan), {}).versions.get(one.name, ())

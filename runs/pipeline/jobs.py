@@ -168,9 +168,8 @@ def this_host() -> str:
     """Containers and cloned machines may share a name, and a process id means nothing from one to another."""
     marks = ""
     with suppress(OSError):  # Only Linux has these.
-        marks = (
-            f"{Path('/proc/sys/kernel/random/boot_id').read_text()} {Path('/proc/self/ns/pid').readlink()}"
-        )
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+        marks = f"{boot} {Path('/proc/self/ns/pid').readlink()}"
     return f"{socket.gethostname()}-{hashlib.sha256(marks.encode()).hexdigest()[:8]}"
 
 

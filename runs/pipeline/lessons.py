@@ -15,11 +15,11 @@ def learn(outcome: Outcome) -> None:
         return
     updates = {update.name: update for update in outcome.updates}
     for name, old, new in outcome.lessons:
-        step = {"old_version": updates[name].current or "", "new_version": updates[name].target}
-        if not Lesson.objects.filter(
-            ecosystem=updates[name].ecosystem, name=name, old=old, new=new, **step
-        ).exists():
-            Lesson.objects.create(ecosystem=updates[name].ecosystem, name=name, old=old, new=new, **step)
+        update = updates[name]
+        step = {"old_version": update.current or "", "new_version": update.target}
+        fields = {"ecosystem": update.ecosystem, "name": name, "old": old, "new": new, **step}
+        if not Lesson.objects.filter(**fields).exists():  # No constraint holds, so there may be twins.
+            Lesson.objects.create(**fields)
 
 
 def recall(updates: Sequence[Update]) -> tuple[str, ...]:

@@ -22,11 +22,8 @@ def enqueue_if_due() -> None:
     stored = Installation.get()
     now = timezone.now().astimezone(ZoneInfo(load_policy(stored.policy).timezone))
     due = now.replace(hour=stored.report_hour, minute=0, second=0, microsecond=0)
-    if (
-        now >= due
-        and (not stored.reported_at or stored.reported_at < due)
-        and not Job.objects.filter(kind="report")
-    ):
+    sent = stored.reported_at and stored.reported_at >= due
+    if now >= due and not sent and not Job.objects.filter(kind="report").exists():
         jobs.enqueue("report", 0, None)
 
 
@@ -35,10 +32,8 @@ def work(lease: Lease) -> None:
     since = stored.reported_at or now - timedelta(days=1)
     # Marked first: a report that is lost can be read on its page, but one sent twice cannot be unsent.
     Installation.objects.update(reported_at=now)
-    for team, urls in [
-        (None, stored.notify_urls),
-        *((team, team.notify_urls) for team in Team.objects.all()),
-    ]:
+    teams = [(team, team.notify_urls) for team in Team.objects.all()]
+    for team, urls in [(None, stored.notify_urls), *teams]:
         report = morning_report(since, team) if urls.strip() else None
         if report and (report.alarms or report.sweeps or report.accepted or report.escalated):
             send(report, urls.split(), team)
@@ -58,9 +53,8 @@ def send(report: Report, urls: Sequence[str], team: Team | None) -> None:
 
 
 def headline(report: Report) -> str:
-    alarm = (
-        f"{count(len(report.alarms), 'repository', 'repositories')} NOT CHECKED, " if report.alarms else ""
-    )
+    unchecked = count(len(report.alarms), "repository", "repositories")
+    alarm = f"{unchecked} NOT CHECKED, " if report.alarms else ""
     return f"Greenbump: {alarm}{len(report.accepted)} accepted, {len(report.escalated)} for a person"
 
 
@@ -77,9 +71,8 @@ def _lines(report: Report) -> Iterator[str]:
     )
     minutes = report.wall_time.total_seconds() / 60
     yield f"{len(report.deferred)} deferred. {count(report.sweeps, 'sweep')} took {minutes:.0f} minutes."
-    yield (
-        f"Spent ${report.dollars:.2f}. This month: ${report.month_dollars:.2f} of ${report.month_limit:.2f}."
-    )
+    month = f"${report.month_dollars:.2f} of ${report.month_limit:.2f}"
+    yield f"Spent ${report.dollars:.2f}. This month: {month}."
     if settings.PUBLIC_URL:
         yield f"{settings.PUBLIC_URL}/report/"
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from runs.errors import UserError
 from runs.forges.git import GitError, GitOutage, Remote
 from runs.forges.values import Unavailable
-from runs.models import Repository, Run
+from runs.models import Installation, Repository, Run
 from runs.pipeline import benches, forges
 from sandbox.values import Command, SandboxError
 
@@ -21,6 +21,11 @@ def check_all(checks: Sequence[Callable[[], object]]) -> None:
     if failures:
         passing = all(isinstance(error, Unavailable) for error in failures)
         raise failures[0] if passing else UserError("\n".join(dict.fromkeys(map(str, failures))))
+
+
+def not_paused() -> None:
+    if Installation.get().paused:
+        raise UserError("Greenbump is paused. Resume it in the dashboard's settings.")
 
 
 def sandbox_starts() -> str:
@@ -41,9 +46,8 @@ def base_is_published(repository: Repository, base: str) -> None:
     if not (repository.is_local and repository.forge):
         return
     try:
-        published = (
-            forges.mirror(repository).merge_base(base, forges.fetch_base(repository, published=True)) == base
-        )
+        head = forges.fetch_base(repository, published=True)
+        published = forges.mirror(repository).merge_base(base, head) == base
     except GitOutage:
         raise
     except GitError:

@@ -161,28 +161,23 @@ def _open(group: Group, run: Run, forge: values.Forge, remote: Remote) -> None:
     if earlier and earlier.state == "closed" and not _closed_knowingly(group, earlier):
         _refused(group, earlier)
         return
-    if earlier and earlier.state == "open" and earlier.author.lower() != forge.whoami().lower():
+    standing = earlier if earlier and earlier.state == "open" else None
+    if standing and standing.author.lower() != forge.whoami().lower():
         raise UserError(
-            f"{earlier.author} has a pull request open from {group.branch}. Close it, or merge it."
+            f"{standing.author} has a pull request open from {group.branch}. Close it, or merge it."
         )
     # A CI job keeps no database, so it may meet the pull request that an earlier job opened.
-    adopted = (
-        earlier
-        and earlier.state == "open"
-        and not row
-        and not repository.runs.filter(commit=earlier.head_commit)
-    )
-    if earlier and adopted:
-        pull = earlier
+    if standing and not row and not repository.runs.filter(commit=standing.head_commit).exists():
+        pull, pushed = standing, ""
     else:
         push(group, remote)
         proposal = _proposal(group, run, base)
-        pull = forge.open_pull(name, proposal)
-        if earlier and earlier.state == "open":
+        pull, pushed = forge.open_pull(name, proposal), run.commit
+        if standing:
             forge.update_pull(name, pull.number, proposal.title, proposal.body)
     with transaction.atomic():
         PullRequest.objects.filter(group=group).exclude(number=pull.number).update(group=None)
-        row = _record(group, pull, "" if adopted else run.commit)
+        row = _record(group, pull, pushed)
         _approved(group).update(state=Group.State.PUBLISHED, problem=" ".join(pull.warnings))
     supersede(group, row)
 

@@ -62,10 +62,8 @@ def reconcile(repository: Repository, scan: Scan, selection: Selection, base: st
     wanted = {key(update): update for update in selection.wanted}
     ledger = Ledger(scan, base, wanted, {key(one.updates[0]): one for one in selection.blocked})
     # Those that a person or a bot made go first, so that the sweep's own give way to them.
-    live = (
-        repository.groups.filter(state__in=Group.LIVE).select_for_update(of=["self"]).order_by("origin", "pk")
-    )
-    for group in live.select_related("run").prefetch_related("updates"):
+    live = repository.groups.filter(state__in=Group.LIVE).order_by("origin", "pk")
+    for group in live.select_for_update(of=["self"]).select_related("run").prefetch_related("updates"):
         updates = records.updates_of(group)
         if _stays(group, updates, ledger):
             ledger.covered |= _covers(group, updates, ledger)

@@ -5,9 +5,11 @@ from typing import Any
 
 import msgspec
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from runs import models
+from runs.ecosystems import catalog
 from runs.ecosystems.values import Advisory
 from runs.models import Evidence, Group, Repository, Run
 from runs.pipeline.log import storable
@@ -107,6 +109,12 @@ def advisory_of(exposure: models.Exposure) -> Advisory:
     return Advisory(
         row.id, tuple(row.aliases), row.summary, row.severity, exposure.fixed or None, row.malicious
     )
+
+
+def fixed_by(exposures: QuerySet[models.Exposure], ecosystem: str, version: str) -> tuple[Advisory, ...]:
+    key = catalog.versions(ecosystem).key
+    fixable = [one for one in exposures.select_related("advisory") if key(one.fixed) is not None]
+    return tuple(dict.fromkeys(advisory_of(one) for one in fixable if key(one.fixed) <= key(version)))
 
 
 def advisory_rows(advisories: Iterable[Advisory]) -> list[models.Advisory]:

@@ -7,7 +7,7 @@ from django.db.models import Count, F, Q, QuerySet, Sum
 from django.utils import timezone
 
 from runs.models import Group, Installation, PullRequest, Repository, Run, Team
-from runs.pipeline.budget import month_start, spent
+from runs.pipeline.budget import spent, spent_this_month
 from runs.pipeline.running import SWEEPS
 
 STALE = timedelta(days=2)  # Scans repeat several times a day, so one this old means that something is stuck.
@@ -55,7 +55,7 @@ def morning_report(since: datetime, team: Team | None = None) -> Report:
         sweeps=sweeps["number"],
         wall_time=sweeps["time"] or timedelta(),
         dollars=spent(Q(at__gte=since) & (Q(run__repository__team=team) if team else Q())),
-        month_dollars=spent(Q(at__gte=month_start())),
+        month_dollars=spent_this_month(),
         month_limit=Installation.get().monthly_dollars,
     )
 

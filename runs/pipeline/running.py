@@ -48,11 +48,8 @@ def running(
             error = storable(log.redact(_explain(run, failure)))
             log.note(error)
             patient = lease.job.attempts < MOST_ATTEMPTS or isinstance(failure, RateLimited)
-            if (
-                patient
-                and not (listener or parent)
-                and isinstance(failure, Outage | LookupFailed | Unavailable)
-            ):
+            passing = isinstance(failure, Outage | LookupFailed | Unavailable)
+            if passing and patient and not (listener or parent):
                 raise
             state = Run.State.STOPPED
     with transaction.atomic():
@@ -90,6 +87,5 @@ def _explain(run: Run, failure: Exception) -> str:
     if isinstance(failure, UserError | SandboxError):
         return str(failure)
     logger.error("%s met a fault.", run, exc_info=failure)
-    return (
-        f"Greenbump met a fault of its own ({type(failure).__name__}: {failure}). The server's log has more."
-    )
+    fault = f"{type(failure).__name__}: {failure}"
+    return f"Greenbump met a fault of its own ({fault}). The server's log has more."

@@ -75,11 +75,8 @@ def _fixable(repository: Repository) -> set[str]:
 @transaction.atomic
 def _store(repository: Repository, source: Source, found: Scan) -> None:
     Repository.objects.select_for_update().get(pk=repository.pk)
-    findings = (
-        found.findings
-        if found.audit_error in ("", "off")
-        else _with_last_advisories(repository, found.findings)
-    )
+    unaudited = found.audit_error not in ("", "off")
+    findings = _with_last_advisories(repository, found.findings) if unaudited else found.findings
     kept = [one for one in findings if one.dependency.direct or one.advisories]
     repository.dependencies.all().delete()
     rows = models.Dependency.objects.bulk_create(_row(repository, finding) for finding in kept)
@@ -100,8 +97,6 @@ def _store(repository: Repository, source: Source, found: Scan) -> None:
         "scanned_at": timezone.now(),
         "scan_error": "",
         "audit_error": found.audit_error,
-    }
-    fields |= {
         "problems": [asdict(problem) for problem in found.problems],
         "policy_file": storable(source.policy_file),
     }
@@ -113,9 +108,8 @@ def _store(repository: Repository, source: Source, found: Scan) -> None:
 def _with_last_advisories(repository: Repository, findings: Sequence[Finding]) -> list[Finding]:
     """An audit that could not run must not make known advisories look fixed."""
     known: dict[tuple[str, str, str], list[Advisory]] = {}
-    for one in models.Exposure.objects.filter(dependency__repository=repository).select_related(
-        "advisory", "dependency"
-    ):
+    exposures = models.Exposure.objects.filter(dependency__repository=repository)
+    for one in exposures.select_related("advisory", "dependency"):
         row = one.dependency
         known.setdefault((row.file, row.name, row.current), []).append(records.advisory_of(one))
     keys = [(one.dependency.file, one.dependency.name, one.dependency.current or "") for one in findings]

@@ -34,9 +34,8 @@ def tick() -> None:
 
 def _start_sweeps() -> None:
     now = timezone.now()
-    for repository in Repository.objects.filter(
-        Q(next_sweep_at=None) | Q(next_sweep_at__lte=now), scheduled=True
-    ):
+    due = Q(next_sweep_at=None) | Q(next_sweep_at__lte=now)
+    for repository in Repository.objects.filter(due, scheduled=True):
         with suppress(UserError), transaction.atomic():
             following = next_sweep(policy_of(repository), repository.location, now) or now + NEVER
             unchanged = Repository.objects.filter(pk=repository.pk, next_sweep_at=repository.next_sweep_at)

@@ -51,7 +51,7 @@ def group_for(repository: Repository, update: Update, bots: bool = True) -> Grou
 @transaction.atomic
 def upgrade_group(user: User | None, group: Group) -> Run:
     require_maintainer(user, group.repository)
-    Group.objects.select_for_update().get(pk=group.pk)
+    group.refresh_from_db(from_queryset=Group.objects.select_for_update())
     if active := group.runs.filter(state__in=Run.ACTIVE).first():
         return active
     AuditEntry.record(user, "upgraded", group)
@@ -143,14 +143,9 @@ def _from_scan(
 
 
 def _update(row: Dependency, version: str) -> Update:
-    versions = catalog.versions(row.ecosystem)
-    fixes = tuple(
-        records.advisory_of(one)
-        for one in row.exposures.select_related("advisory").exclude(fixed="")
-        if versions.key(one.fixed) is not None and versions.key(one.fixed) <= versions.key(version)
-    )
+    fixes = records.fixed_by(row.exposures.all(), row.ecosystem, version)
     old = row.current or row.base
-    kind = versions.kind(old, version) if old else "major"
+    kind = catalog.versions(row.ecosystem).kind(old, version) if old else "major"
     scope: Scope = "runtime" if row.scope == "runtime" else "development"
     return Update(
         row.ecosystem, row.name, old or None, version, kind, (row.project,), scope, row.direct, fixes

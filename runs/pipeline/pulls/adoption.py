@@ -5,7 +5,6 @@ from dataclasses import replace
 from django.db import transaction
 from django.utils import timezone
 
-from runs.ecosystems import catalog
 from runs.ecosystems.lookup import Lookup
 from runs.models import Exposure, Group, PullRequest, Repository
 from runs.pipeline import access, benches, forges, records, repositories
@@ -83,12 +82,10 @@ def updates_in(row: PullRequest, commit: str) -> list[Update]:
 
 
 def _with_fixes(repository: Repository, update: Update) -> Update:
-    key = catalog.versions(update.ecosystem).key
     exposures = Exposure.objects.filter(
         dependency__repository=repository,
         dependency__ecosystem=update.ecosystem,
         dependency__name=update.name,
         dependency__project__in=update.projects,
-    ).select_related("advisory")
-    fixed = [one for one in exposures if key(one.fixed) is not None and key(one.fixed) <= key(update.target)]
-    return replace(update, fixes=tuple(dict.fromkeys(map(records.advisory_of, fixed))))
+    )
+    return replace(update, fixes=records.fixed_by(exposures, update.ecosystem, update.target))

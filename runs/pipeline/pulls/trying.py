@@ -109,9 +109,8 @@ def _why_not(run: Run, row: PullRequest, found: Outcome, red: redness.Redness) -
     if not (broken or _is_still_red(row, red)):
         if row.checks != Checks.RED or (found.repaired and row.head == row.adopted):
             return ""
-        cause = (
-            red.secret or "The cause may lie in the job itself, or in a check that Greenbump does not run."
-        )
+        unknown = "The cause may lie in the job itself, or in a check that Greenbump does not run."
+        cause = red.secret or unknown
         return f"That failure does not happen in the sandbox, so nothing was spent on it. {cause}"
     if not fixing:
         return "Click Upgrade in Greenbump for a repair, or let it fix bots' pull requests."
@@ -142,10 +141,8 @@ def _objection(bench: Bench, run: Run, result: Outcome) -> str:
     # The gates used the policy of the commit that the bot started from, which may be older.
     if guarded := list(filter(GitIgnoreSpec.from_lines(policy.protect).match_file, result.repaired)):
         return f"The repair changes {listed(guarded)}, which the policy protects."
-    doubts = (
-        one for one in result.verification.gates if one.number in (3, 4, 5) and one.status == "unproven"
-    )
-    return next((gate.summary for gate in doubts), "")
+    doubts = [gate for gate in result.verification.gates if gate.status == "unproven"]
+    return next((gate.summary for gate in doubts if gate.number in (3, 4, 5)), "")
 
 
 def _conclude(bench: Bench, run: Run, row: PullRequest, result: Outcome, lease: Lease) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, QuerySet, Sum
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -49,7 +49,7 @@ def _work() -> Iterator[Metric]:
     )
     advisories = watched.aggregate(total=Sum("advisory_count"))["total"] or 0
     yield _single("advisories", "Open advisories, summed over repositories.", advisories)
-    yield _single("month_spent_dollars", "Spent on the model.", budget.spent(Q(at__gte=budget.month_start())))
+    yield _single("month_spent_dollars", "Spent on the model.", budget.spent_this_month())
     yield _single("month_limit_dollars", "The monthly limit.", Installation.get().monthly_dollars)
 
 

@@ -10,7 +10,7 @@ from django.db.models import Max, Min
 from django.utils import timezone
 
 from runs.models import Installation, Job, Process
-from runs.pipeline import jobs
+from runs.pipeline import bell, jobs
 from runs.pipeline.upkeep import presence
 from runs.pipeline.upkeep.disk import LOW_BYTES
 
@@ -115,7 +115,6 @@ def _problems(alive: Sequence[Process]) -> Iterator[str]:
 def _redis_answers() -> bool:
     from redis import Redis, RedisError
 
-    options = {"socket_timeout": 1, "socket_connect_timeout": 1}
-    with suppress(RedisError), Redis.from_url(settings.REDIS_URL, **options) as client:
+    with suppress(RedisError), Redis.from_url(settings.REDIS_URL, **bell.IMPATIENT) as client:
         return bool(client.ping())
     return False
