@@ -124,7 +124,7 @@ def pick(request: Request, pk: int) -> HttpResponse:
             context["offered"] = forges.client(forge).repos(organisation or None)
         except UserError as error:
             context["error"] = error
-        context["known"] = set(forge.repositories.values_list("full_name", flat=True))
+        context["known"] = repositories.watched_names(forge)
     return render(request, "fleet/pick.html", context)
 
 

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
-from django.db.models import Count, F, Q, QuerySet, Sum
+from django.db.models import Count, FloatField, Func, Q, QuerySet, Sum
 from django.utils import timezone
 
 from runs.models import Group, Installation, PullRequest, Repository, Run, Team
@@ -11,6 +12,17 @@ from runs.pipeline.budget import spent, spent_this_month
 from runs.pipeline.running import SWEEPS
 
 STALE = timedelta(days=2)  # Scans repeat several times a day, so one this old means that something is stuck.
+
+
+class Epoch(Func):
+    """A time in seconds since 1970. On SQLite, Django would parse each time in Python to compute with it."""
+
+    template = "CAST(EXTRACT(EPOCH FROM %(expressions)s) AS double precision)"
+    output_field = FloatField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        template = "ROUND((JULIANDAY(%(expressions)s) - 2440587.5) * 86400, 3)"
+        return self.as_sql(compiler, connection, template=template, **context)
 
 
 @dataclass(frozen=True)
@@ -41,7 +53,7 @@ def morning_report(since: datetime, team: Team | None = None) -> Report:
     decided = Group.objects.filter(theirs, decided_at__gte=since, state__in=Group.LIVE)
     groups = decided.select_related("repository").order_by("-urgency", "pk")
     sweeps = Run.objects.filter(theirs, kind=Run.Kind.SWEEP, finished_at__gte=since).aggregate(
-        number=Count("pk"), time=Sum(F("finished_at") - F("started_at"))
+        number=Count("pk"), seconds=Sum(Epoch("finished_at") - Epoch("started_at"), default=0)
     )
     pulls = PullRequest.objects.filter(theirs, opened_at__gte=since, by_bot=False).exclude(group=None)
     return Report(
@@ -50,10 +62,10 @@ def morning_report(since: datetime, team: Team | None = None) -> Report:
         accepted=groups.filter(decision="accepted"),
         escalated=groups.filter(decision="escalated"),
         deferred=groups.filter(decision="deferred", over_budget=False),
-        over_budget=groups.filter(over_budget=True),
+        over_budget=groups.filter(decision="deferred", over_budget=True),
         pulls=pulls.select_related("repository", "group").order_by("pk"),
         sweeps=sweeps["number"],
-        wall_time=sweeps["time"] or timedelta(),
+        wall_time=timedelta(seconds=sweeps["seconds"]),
         dollars=spent(Q(at__gte=since) & (Q(run__repository__team=team) if team else Q())),
         month_dollars=spent_this_month(),
         month_limit=Installation.get().monthly_dollars,

@@ -45,14 +45,20 @@ def import_repositories(
 ) -> list[Repository]:
     """Those that are here already are passed over."""
     require_maintainer(user)
-    known = {name.lower() for name in forge.repositories.values_list("full_name", flat=True)}
-    added = []
+    known, added = watched_names(forge), []
     for repo in repos:
         if repo.name.lower() not in known and not Repository.objects.filter(location=repo.clone_url).exists():
             fields = {"name": repo.name, "location": repo.clone_url, "full_name": repo.name}
             added.append(Repository.objects.create(forge=forge, team=team, **fields))
             _welcome(user, added[-1])
     return added
+
+
+def watched_names(forge: Forge) -> set[str]:
+    """In lower case. A checkout that only the command line knows is not watched."""
+    return {
+        one.lower() for one in forge.repositories.filter(scheduled=True).values_list("full_name", flat=True)
+    }
 
 
 def checkout_root(path: Path) -> Path:

@@ -28,7 +28,7 @@ from runs.pipeline.budget import spent
 from runs.pipeline.jobs import Lease
 from runs.pipeline.log import Listener, RunLog
 from runs.pipeline.reconcile import Ledger, defer, key, reconcile
-from runs.pipeline.running import end, give_up_on_crashes, running
+from runs.pipeline.running import SWEEPS, end, give_up_on_crashes, running
 from runs.triage import grouping
 from runs.triage.decision import NEXT_TIME
 from runs.triage.selection import select, worst_kind
@@ -46,7 +46,7 @@ from runs.wording import count, listed
 
 def work(lease: Lease) -> None:
     """The job's key is the repository's, so it never has two sweeps at once."""
-    waiting = Run.objects.filter(repository=lease.job.subject, group=None, state__in=Run.ACTIVE)
+    waiting = Run.objects.filter(repository=lease.job.subject, kind__in=SWEEPS, state__in=Run.ACTIVE)
     while run := waiting.order_by("pk").first():
         sweep(run, lease, benches.FRESH_SECONDS)
 
@@ -226,5 +226,5 @@ def _opens_itself(bench: Bench, group: Group) -> bool:
 
 def _forget_unfinished(repository: Repository) -> None:
     """What an interrupted sweep had finished stays. The rest is simply found again."""
-    for run in repository.runs.filter(state__in=Run.ACTIVE).exclude(sweep=None):
+    for run in repository.runs.filter(state__in=Run.ACTIVE, sweep__kind__in=SWEEPS):
         end(run, Run.State.FINISHED if run.verdict else Run.State.CANCELLED)

@@ -156,6 +156,7 @@ def _digest(bench: Bench, laid: Ground, watch: Watch) -> str:
     packages = sorted((one.location, one.name, one.version) for one in laid.environment.packages)
     facts = (
         bench.source.base,
+        sorted(bench.source.submodules),  # One that could not be fetched is left out.
         bench.site.sandbox.name,
         laid.setup.runtime.version,
         laid.setup.plan,

@@ -203,6 +203,14 @@ def test_an_interrupted_sweep_resumes_and_keeps_what_it_had_finished(world):
     assert not Run.objects.filter(state__in=Run.ACTIVE).exists() and not Job.objects.exists()
 
 
+def test_a_sweep_leaves_a_running_evaluation_alone(world):
+    repository = parts.start(world, {"aa": releases("aa")}).add()
+    evaluation = repository.runs.create(kind="evaluation", state="running")
+    repository.runs.create(kind="replay", state="running", sweep=evaluation)
+    world.sweep(repository)
+    assert repository.runs.filter(state="running").count() == 2
+
+
 def test_a_preview_shows_what_a_rule_would_hold_back_and_saves_nothing(world):
     repository = world.start().add()
     (effect,) = policies.preview_policy(repository, '[[ignore]]\npackage = "acme"')

@@ -94,4 +94,5 @@ def test_a_whole_organisation_is_imported_once_across_pages_without_its_archives
         owner.api("POST", f"/orgs/{name}/repos", {"name": f"app{number}"})
     owner.api("PATCH", f"/repos/{name}/app0", {"archived": True})
     forge = forges.connect_forge(None, "gitea", gitea.url, token=owner.token)
+    forge.repositories.create(name="app1", location="/checkout", full_name=f"{name}/app1", scheduled=False)
     assert [len(import_from(None, forge, name, None, None)) for _ in range(2)] == [PAGE + 1, 0]
