@@ -1,10 +1,10 @@
-from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from statistics import median
-from typing import Any, NamedTuple, TypeVar
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Count, Expression, IntegerField, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models.functions import Cast, Floor, Least
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -14,15 +14,42 @@ from dashboard.templatetags.ui import dollars
 from dashboard.views import common
 from dashboard.views.common import Request
 from runs.models import PullRequest, Repository, Snapshot, Spend
+from runs.pipeline.report import Epoch
 
-T = TypeVar("T")
 WEEKS = 12
 
 
-class Ended(NamedTuple):
-    state: str
-    opened: datetime
-    ended: datetime
+@dataclass
+class Period:
+    """How the pull requests of a time ended. A measure is None where there is nothing to take it of."""
+
+    spent: float
+    closed: int = 0
+    waits: list[float] = field(default_factory=list)  # For each that was merged, the hours in review.
+
+    def rate(self) -> float | None:
+        return 100 * len(self.waits) / ended if (ended := len(self.waits) + self.closed) else None
+
+    def hours(self) -> float | None:
+        return median(self.waits) if self.waits else None
+
+    def cost(self) -> float | None:
+        return self.spent / len(self.waits) if self.waits else None
+
+
+def _percent(value: float) -> str:
+    return f"{value:.0f}%"
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}".removesuffix(".0")
+
+
+MEASURES: list[tuple[str, str, Callable[[Period], float | None], Callable[[float], str]]] = [
+    ("Merge rate", "Of the pull requests that ended, the share that was merged.", Period.rate, _percent),
+    ("Hours in review", "From opening to merging, as a median.", Period.hours, _number),
+    ("Cost per merged PR", "All spending on the model, failed repairs included.", Period.cost, dollars),
+]
 
 
 def insights(request: Request) -> HttpResponse:
@@ -50,81 +77,38 @@ def _debt(repositories: QuerySet[Repository], mondays: list[date]) -> Chart:
 
 
 def _outcomes(scope: QuerySet[Repository] | None, mondays: list[date]) -> list[Chart]:
-    starts = [datetime.combine(day, time(), UTC) for day in mondays]
+    start = datetime.combine(mondays[0], time(), UTC)
     pulls = PullRequest.objects.filter(Q(by_bot=False) | ~Q(pushed=""))
     spends = Spend.objects.all()
     if scope is not None:
         pulls, spends = pulls.filter(repository__in=scope), spends.filter(run__repository__in=scope)
-    ended = pulls.filter(ended_at__gte=starts[0]).exclude(state=PullRequest.State.OPEN)
-    rows = map(Ended._make, ended.values_list("state", "opened_at", "ended_at"))
-    weeks = _weekly(starts, [(pull.ended, pull) for pull in rows])
-    reverted = pulls.filter(reverted_at__gte=starts[0]).values_list("reverted_at", flat=True)
-    reverts = [len(week) for week in _weekly(starts, [(moment, moment) for moment in reverted])]
-    sums = {
-        f"week{number}": Sum("dollars", filter=Q(at__gte=start, at__lt=start + timedelta(weeks=1)), default=0)
-        for number, start in enumerate(starts)
-    }
-    spent = list(spends.filter(at__gte=starts[0]).aggregate(**sums).values())
-    whole = [pull for week in weeks for pull in week]
-    return [
-        chart(
-            "Merge rate",
-            "Of the pull requests that ended, the share that was merged.",
-            mondays,
-            [_rate(week) for week in weeks],
-            _rate(whole),
-            "{:.0f}%".format,
-        ),
-        chart(
-            "Hours in review",
-            "From opening to merging, as a median.",
-            mondays,
-            [_hours(week) for week in weeks],
-            _hours(whole),
-            _number,
-        ),
-        chart(
-            "Cost per merged PR",
-            "All spending on the model, failed repairs included.",
-            mondays,
-            list(map(_cost, spent, weeks)),
-            _cost(sum(spent), whole),
-            dollars,
-        ),
-        chart(
-            "Reverts",
-            "Merged upgrades that were taken back.",
-            mondays,
-            reverts if whole or any(reverts) else [None] * WEEKS,
-            sum(reverts) if whole or any(reverts) else None,
-            _number,
-        ),
+    spent = dict(spends.filter(at__gte=start).values_list(_week("at", start)).annotate(Sum("dollars")))
+    weeks = [Period(spent.get(number, 0)) for number in range(WEEKS)]
+    ended = pulls.filter(ended_at__gte=start).exclude(state=PullRequest.State.OPEN)
+    hours = (Epoch("ended_at") - Epoch("opened_at")) / 3600
+    for number, state, wait in ended.values_list(_week("ended_at", start), "state", hours):
+        if state == "merged":
+            weeks[number].waits.append(wait)
+        else:
+            weeks[number].closed += 1
+    waits = [wait for week in weeks for wait in week.waits]
+    whole = Period(sum(week.spent for week in weeks), sum(week.closed for week in weeks), waits)
+    charts = [
+        chart(title, about, mondays, list(map(measure, weeks)), measure(whole), spell)
+        for title, about, measure, spell in MEASURES
     ]
+    reverted = pulls.filter(reverted_at__gte=start).values_list(_week("reverted_at", start))
+    return [*charts, _reverts(mondays, dict(reverted.annotate(Count("pk"))), whole.rate() is not None)]
 
 
-def _weekly(starts: list[datetime], items: Iterable[tuple[Any, T]]) -> list[list[T]]:
-    weeks: list[list[T]] = [[] for _ in starts]
-    for moment, item in items:
-        weeks[bisect(starts, moment) - 1].append(item)
-    return weeks
+def _week(column: str, start: datetime) -> Expression:
+    """Counted from `start`. A forge's clock may be ahead of ours."""
+    weeks = Floor((Epoch(column) - start.timestamp()) / timedelta(weeks=1).total_seconds())
+    return Least(Cast(weeks, IntegerField()), WEEKS - 1)
 
 
-def _merged(pulls: Sequence[Ended]) -> list[Ended]:
-    return [pull for pull in pulls if pull.state == "merged"]
-
-
-def _rate(pulls: Sequence[Ended]) -> float | None:
-    return 100 * len(_merged(pulls)) / len(pulls) if pulls else None
-
-
-def _hours(pulls: Sequence[Ended]) -> float | None:
-    waits = [(pull.ended - pull.opened).total_seconds() / 3600 for pull in _merged(pulls)]
-    return median(waits) if waits else None
-
-
-def _cost(spent: float, pulls: Sequence[Ended]) -> float | None:
-    return spent / merged if (merged := len(_merged(pulls))) else None
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}".removesuffix(".0")
+def _reverts(mondays: list[date], found: dict[int, int], any_ended: bool) -> Chart:
+    known = any_ended or bool(found)
+    values = [found.get(number, 0) if known else None for number in range(WEEKS)]
+    about = "Merged upgrades that were taken back."
+    return chart("Reverts", about, mondays, values, sum(found.values()) if known else None, _number)

@@ -10,16 +10,14 @@ from runs.models import Team
 from runs.pipeline.report import morning_report
 
 SHOWN = 10
+PERIODS = {"1": "Last 24 hours", "3": "Last 3 days", "7": "Last week"}
 
 
 def report(request: Request) -> HttpResponse:
     teams = {str(team.pk): team for team in Team.objects.only("name").order_by("name")}
-    team = common.select(
-        request, "team", "Team", {"": "All teams"} | {pk: one.name for pk, one in teams.items()}
-    )
-    days = common.select(
-        request, "days", "Period", {"1": "Last 24 hours", "3": "Last 3 days", "7": "Last week"}
-    )
+    names = {"": "All teams"} | {pk: one.name for pk, one in teams.items()}
+    team = common.select(request, "team", "Team", names)
+    days = common.select(request, "days", "Period", PERIODS)
     found = morning_report(timezone.now() - timedelta(days=int(days.value)), teams.get(team.value))
     lists = [
         ("Needs a person", "escalated", found.escalated),
@@ -29,8 +27,10 @@ def report(request: Request) -> HttpResponse:
     ]
     ids = [(name, label, list(groups.values_list("pk", flat=True))) for label, name, groups in lists]
     context = {
+        "report": found,
+        "selects": [team, days],
         "sections": inbox.previews(ids, SHOWN),
         "opened": found.pulls.count(),
         "pulls": found.pulls[:SHOWN],
     }
-    return render(request, "report.html", {"report": found, "selects": [team, days], **context})
+    return render(request, "report.html", context)

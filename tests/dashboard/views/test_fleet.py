@@ -113,6 +113,25 @@ def test_insights(client):
     assert [chart.bars[0].value for chart in charts] == [5, None, None, None, 0]
 
 
+def test_insights_count_each_ending_in_its_own_week(client):
+    [one], now = fleet.fill(1, weeks=0), timezone.now()
+    monday = now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=now.weekday())
+    for number, ended in enumerate([monday - timedelta(seconds=1), monday, monday + timedelta(weeks=2)]):
+        times = {"opened_at": ended - timedelta(hours=number + 1), "ended_at": ended, "reverted_at": ended}
+        PullRequest.objects.create(repository=one, number=number, state="merged", **times)
+    Spend.objects.bulk_create(Spend(dollars=3, at=monday - timedelta(days=days)) for days in (0, 1, 2))
+    _, _, *charts = client.get("/insights/").context["charts"]
+    assert [[bar.value for bar in chart.bars[-2:]] for chart in charts] == [[1, 2.5], [6, 1.5], [1, 2]]
+
+
+def test_the_report_sums_the_time_of_sweeps(client):
+    [one], now = fleet.fill(1), timezone.now()
+    for seconds in (90, 30.5):
+        one.runs.create(kind="sweep", started_at=now - timedelta(seconds=seconds), finished_at=now)
+    wall_time = client.get("/report/").context["report"].wall_time
+    assert wall_time.total_seconds() == pytest.approx(120.5, abs=0.01)
+
+
 @pytest.mark.gitea
 def test_repositories_are_picked_from_a_forges_list(client, gitea):
     owner = gitea.user()
