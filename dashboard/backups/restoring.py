@@ -13,9 +13,18 @@ from django.apps import apps
 from django.apps.registry import Apps
 from django.core.management import call_command
 from django.core.management.color import no_style
-from django.db import DataError, IntegrityError, connection, transaction
+from django.db import DataError, IntegrityError, connection, connections, transaction
 from django.db.migrations.executor import MigrationExecutor
-from django.db.models import Field, Model
+from django.db.models import (
+    BooleanField,
+    CharField,
+    Field,
+    FloatField,
+    ForeignKey,
+    IntegerField,
+    Model,
+    TextField,
+)
 
 from dashboard.backups.format import FORMAT, End, Header, Table
 from runs.errors import UserError
@@ -26,6 +35,8 @@ from runs.pipeline.upkeep import presence
 BATCH_BYTES = 2**20
 DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, msgspec.DecodeError, LookupError, IntegrityError)
 NUL = re.compile(rb"(?<!\\)((?:\\\\)*)\\u0000")  # SQLite stores it, and PostgreSQL does not.
+# Every driver takes the values of these as they are.
+PLAIN = (CharField, TextField, BooleanField, IntegerField, FloatField, ForeignKey)
 Opener = Callable[["Field[Any, Any]", str], str]
 
 
@@ -65,9 +76,8 @@ def _require_free(replace: bool) -> None:
     tables = connection.introspection.table_names()
     if Process._meta.db_table in tables:
         presence.require_stopped()
-    if not replace and any(
-        one._meta.db_table in tables and one.objects.exists() for one in (User, Repository)
-    ):
+    made = [one for one in (User, Repository) if one._meta.db_table in tables]
+    if not replace and any(one.objects.exists() for one in made):
         raise UserError("This installation has accounts or repositories. To discard them, add --replace.")
 
 
@@ -111,10 +121,10 @@ def _fill(then: Apps, lines: Iterable[bytes], opener: Opener) -> int:
 def _insert(model: type[Model], columns: Sequence[str], lines: Sequence[bytes], opener: Opener) -> None:
     by_name = {field.attname: field for field in model._meta.fields}
     fields = [by_name[name] for name in columns]
-    for field in fields:  # These classes were made for this restore alone.
-        field.auto_now = field.auto_now_add = False  # type: ignore[attr-defined]
+    given = zip(*map(_decoded, lines), strict=True)
+    stored = [_stored(field, values, opener) for field, values in zip(fields, given, strict=True)]
     try:
-        model._base_manager.bulk_create(model(**dict(_values(fields, line, opener))) for line in lines)
+        _write(model._meta.db_table, [field.column for field in fields], zip(*stored, strict=True))
     except DataError as error:
         cause = str(error).splitlines()[0]
         raise UserError(
@@ -123,12 +133,35 @@ def _insert(model: type[Model], columns: Sequence[str], lines: Sequence[bytes], 
         ) from None
 
 
-def _values(fields: Sequence["Field[Any, Any]"], line: bytes, opener: Opener) -> Iterator[tuple[str, Any]]:
+def _decoded(line: bytes) -> Any:
     if rb"\u0000" in line and connection.vendor == "postgresql":
         line = NUL.sub(rb"\1\\ufffd", line)
-    for field, value in zip(fields, msgspec.json.decode(line), strict=True):
-        secret = value and isinstance(field, SecretField)
-        yield field.attname, opener(field, value) if secret else field.to_python(value)
+    return msgspec.json.decode(line)
+
+
+def _stored(field: "Field[Any, Any]", values: Iterable[Any], opener: Opener) -> list[Any]:
+    """A column's values, as the driver takes them."""
+    if isinstance(field, SecretField):
+        values = [value and opener(field, value) for value in values]
+    elif isinstance(field, PLAIN):
+        return list(map(field.to_python, values))
+    database = connections[connection.alias]  # The proxy is slow to ask for each value.
+    return [field.get_db_prep_save(field.to_python(value), database) for value in values]
+
+
+def _write(table: str, columns: Sequence[Any], rows: Iterable[Sequence[Any]]) -> None:
+    """With no model instances, which would take most of a restore's time."""
+    quote = connection.ops.quote_name
+    target = f"{quote(table)} ({', '.join(map(quote, columns))})"
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            with connection.wrap_database_errors, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+        else:
+            cursor.executemany(
+                f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(columns))})", list(rows)
+            )
 
 
 def _opener(keys: Sequence[str]) -> Opener:

@@ -1,6 +1,7 @@
 """Writes the database as it stood at one moment, while Greenbump goes on running."""
 
 import gzip
+import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +25,7 @@ LEFT_OUT = ("auth.", "contenttypes.", "sessions.", "runs.process")
 
 def save(file: IO[bytes]) -> int:
     """Secrets stay encrypted, and the key stays out."""
-    with _snapshot(), gzip.GzipFile("", "wb", 4, file) as packed:
+    with _snapshot(), gzip.GzipFile("", "wb", 4, file) as raw, io.BufferedWriter(raw, 2**16) as packed:
         loader, rows = MigrationLoader(connection), 0
         applied = sorted(loader.applied_migrations)
         if any(key not in loader.graph.nodes for key in applied):
@@ -45,10 +46,8 @@ def _line(value: object) -> bytes:
     try:
         return msgspec.json.encode(value) + b"\n"
     except UnicodeEncodeError:  # SQLite's JSON can hold half a character, such as a file's name may have.
-        return (
-            json.dumps(value, ensure_ascii=False, default=msgspec.to_builtins).encode(errors="replace")
-            + b"\n"
-        )
+        text = json.dumps(value, ensure_ascii=False, default=msgspec.to_builtins)
+        return text.encode(errors="replace") + b"\n"
 
 
 def _rows(model: type[Model]) -> Iterator[Any]:
