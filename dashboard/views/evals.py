@@ -8,7 +8,9 @@ from runs.models import Evaluation, Run
 
 def index(request: Request) -> HttpResponse:
     evaluations = Evaluation.objects.select_related("run__repository").order_by("-pk")
-    return render(request, "evals/index.html", {"page": common.page_of(request, evaluations, 20)})
+    page = common.page_of(request, evaluations, 20)
+    busy = any(one.run.state in Run.ACTIVE for one in page)
+    return render(request, "evals/index.html", {"page": page, "busy": busy})
 
 
 def detail(request: Request, pk: int) -> HttpResponse:

@@ -37,6 +37,7 @@ def test_every_page(visit, repaired_group, faults, serve_index):
     others = Group.objects.filter(state="waiting", verdict__in=["failed", "unverified", ""])
     paths = [*fleet.pages(repaired_group), *(f"/groups/{one.pk}/" for one in others), "/missing"]
     paths += [f"/settings/people/{admin.pk}/", f"/repositories/import/{forge.pk}/"]
+    paths += [f"/evals/{fleet.evaluation(repaired_group.repository).pk}/"]
     found = []
     for path in [*paths, accounts.invite(admin, "someone", "viewer")]:
         visit(path)

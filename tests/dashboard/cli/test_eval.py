@@ -56,7 +56,7 @@ def test_a_repair_that_passes_only_the_visible_tests_fails_its_case(past, client
     assert git(past.repo, "branch") == "* main" and not Job.objects.exists()
 
     client.force_login(User.objects.create(username="viewer"))
-    assert "pass^2 0%" in client.get("/evals/").text
+    assert '<b>0%</b><div class="muted">pass^2</div>' in client.get("/evals/").text
     page = client.get(f"/evals/{Evaluation.objects.get().pk}/").text
     assert "50%" in page and "test_negative_numbers" in page
     assert "map(abs" in client.get(f"/runs/{case['replays'][1]['run']}/transcript/").text

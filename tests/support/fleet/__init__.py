@@ -1,10 +1,11 @@
 """A made-up fleet written straight to the database, for tests of the pages, screenshots and benchmarks."""
 
 from runs import models
+from tests.support.fleet.evaluations import evaluation
 from tests.support.fleet.groups import diff_of, group, repaired
 from tests.support.fleet.repositories import fill
 
-__all__ = ["diff_of", "fill", "group", "pages", "person", "repaired"]
+__all__ = ["diff_of", "evaluation", "fill", "group", "pages", "person", "repaired"]
 
 
 def person(name, role, teams=()):
