@@ -96,9 +96,8 @@ def change_person(admin: User, user: User, role: str, teams: Iterable[Team], act
         raise UserError("That would leave no admin. Make someone else an admin first.")
     user.teams.set(teams)
     names = ", ".join(team.name for team in user.teams.all()) or "none"
-    AuditEntry.record(
-        admin, "changed an account", user, f"{role if active else 'deactivated'}; teams: {names}"
-    )
+    standing = role if active else "deactivated"
+    AuditEntry.record(admin, "changed an account", user, f"{standing}; teams: {names}")
 
 
 def create_token(user: User, name: str) -> str:

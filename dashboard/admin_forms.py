@@ -56,9 +56,8 @@ class StoredForm(forms.ModelForm[M]):
             order += [name, f"forget_{name}"]
             if name in self.kept:
                 field.widget.attrs["placeholder"] = "Stored. Leave empty to keep it."
-                self.fields[f"forget_{name}"] = forms.BooleanField(
-                    label="Remove what is stored", required=False
-                )
+                forget = forms.BooleanField(label="Remove what is stored", required=False)
+                self.fields[f"forget_{name}"] = forget
             if name in self.bounds:
                 low, high = self.bounds[name]
                 field.validators = [*field.validators, MinValueValidator(low), MaxValueValidator(high)]
@@ -89,12 +88,9 @@ class StoredForm(forms.ModelForm[M]):
         added = row._state.adding
         # Only this form's columns: a worker or another admin may have written others meanwhile.
         row.save(update_fields=None if added else self._meta.fields)
-        changes = [
-            name
-            if name in self.secrets or name.startswith("forget_")
-            else f"{name} = {self.cleaned_data[name]}"
-            for name in self.changed_data
-        ]
+        hidden = {*self.secrets, *(f"forget_{name}" for name in self.secrets)}
+        values = self.cleaned_data
+        changes = [name if name in hidden else f"{name} = {values[name]}" for name in self.changed_data]
         if changes:
             action = f"added the {row._meta.verbose_name}" if added else "changed settings"
             AuditEntry.record(admin, action, row, "; ".join(changes))

@@ -20,6 +20,10 @@ PROVIDER = "sso"
 INVITATION = "invitation"  # The session's key for the link that its visitor came by.
 
 
+def provider_name() -> str | None:
+    return SingleSignOn.objects.values_list("name", flat=True).first()
+
+
 def turn_away(request: HttpRequest, message: str) -> HttpResponse:
     messages.error(request, message)
     return redirect("account_login")

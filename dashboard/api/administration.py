@@ -50,9 +50,8 @@ def connect_forge(request: Request, body: schemas.NewForge) -> Forge:
 def import_repositories(request: Request, pk: int, body: schemas.Import) -> list[Repository]:
     """Import the named repositories, or else all that are not archived."""
     team = team_named(body.team) if body.team else None
-    return bulk.import_from(
-        request.user, get_object_or_404(Forge, pk=pk), body.organisation, body.names, team
-    )
+    forge = get_object_or_404(Forge, pk=pk)
+    return bulk.import_from(request.user, forge, body.organisation, body.names, team)
 
 
 @router.delete("/forges/{int:pk}", response={204: None})

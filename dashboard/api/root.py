@@ -36,9 +36,8 @@ for part in (repositories, groups, administration, settings, people):
 @api.exception_handler(UserError)
 @api.exception_handler(PermissionDenied)
 def refuse(request: HttpRequest, error: Exception) -> HttpResponse:
-    return api.create_response(
-        request, {"detail": str(error)}, status=400 if isinstance(error, UserError) else 403
-    )
+    status = 400 if isinstance(error, UserError) else 403
+    return api.create_response(request, {"detail": str(error)}, status=status)
 
 
 def urls() -> tuple[list[URLPattern], str, str]:

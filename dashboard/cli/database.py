@@ -19,9 +19,8 @@ def open_database(settings: str = "base") -> None:
     with connected(settings), schema_lock():
         executor = MigrationExecutor(connection)
         known = executor.loader
-        if any(
-            key[0] in known.migrated_apps and key not in known.graph.nodes for key in known.applied_migrations
-        ):
+        unknown = set(known.applied_migrations) - set(known.graph.nodes)
+        if any(app in known.migrated_apps for app, _ in unknown):
             raise UserError(
                 "A newer Greenbump has written this database. Use that version, or restore an older backup."
             )

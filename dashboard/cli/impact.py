@@ -22,10 +22,9 @@ def run(args: argparse.Namespace) -> int:
     from runs.pipeline import inline, repositories
 
     repository = repositories.local_repository(args.path)
+    wish = inline.Wish(args.path, args.package, args.old, args.new)
     with progress(args.verbose) as listener:
-        impacts = inline.impact(
-            repository, inline.Wish(args.path, args.package, args.old, args.new), args.tests, listener
-        )
+        impacts = inline.impact(repository, wish, args.tests, listener)
     if args.json:
         print_json({"impacts": [msgspec.to_builtins(one) | {"summary": one.summary} for one in impacts]})
     for impact in () if args.json else impacts:

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from dashboard.cli.scan import plain
 from runs.ecosystems.values import Advisory, Finding, Scan
+from runs.wording import count
 
 COLOURS = {"patch": "green", "minor": "cyan", "major": "yellow", "unknown": "magenta"}
 ORDER = ("major", "minor", "patch", "unknown", "current", "unmanaged")
@@ -35,13 +36,8 @@ def _notable(finding: Finding) -> bool:
 
 
 def _place(finding: Finding) -> tuple[str, bool, int, str]:
-    dependency = finding.dependency
-    return (
-        dependency.file,
-        not finding.advisories,
-        ORDER.index(finding.kind or finding.status),
-        dependency.name,
-    )
+    dependency, rank = finding.dependency, ORDER.index(finding.kind or finding.status)
+    return dependency.file, not finding.advisories, rank, dependency.name
 
 
 def _table(findings: list[Finding]) -> Table:
@@ -51,10 +47,9 @@ def _table(findings: list[Finding]) -> Table:
     table.add_column("Notes", overflow="fold")
     for finding in findings:
         dependency, state = finding.dependency, finding.kind or finding.status
+        scope = " dev" if dependency.scope == "development" else ""
         table.add_row(
-            Text.assemble(
-                plain(dependency.name), (" dev" if dependency.scope == "development" else "", "dim")
-            ),
+            Text.assemble(plain(dependency.name), (scope, "dim")),
             Text(plain(dependency.current or dependency.spec or dependency.unmanaged or "any")),
             Text(plain(finding.target or ""), style=f"bold {COLOURS.get(state, '')}"),
             Text(state, style=COLOURS.get(state, "dim")),
@@ -70,15 +65,13 @@ def _age(published: datetime | None) -> str:
     days = (datetime.now(UTC) - published).days
     for unit, length in (("year", 365), ("month", 30), ("day", 1)):
         if days >= length:
-            return f"{_count(days // length, unit)} ago"
+            return f"{count(days // length, unit)} ago"
     return "today"
 
 
 def _notes(finding: Finding) -> list[Text]:
     via = " > ".join(finding.dependency.via)
-    safer = finding.kind != "patch" and (
-        finding.patch if finding.kind == "minor" else finding.minor or finding.patch
-    )
+    safer = {"minor": finding.patch, "patch": None}.get(finding.kind or "", finding.minor or finding.patch)
     notes = [
         *((_advisory(advisory), "red") for advisory in finding.advisories),
         (finding.notice, "yellow"),
@@ -106,10 +99,5 @@ def _summary(found: Scan) -> Text:
     if years := round(sum(finding.libyears or 0 for finding in direct), 1):
         parts.append(Text(f"{years} libyears behind"))
     counts = f"{len(direct)} direct and {len(found.findings) - len(direct)} transitive"
-    return Text(" · ").join(
-        [Text(f"{counts} in {_count(len(found.projects), 'project')}", style="bold"), *parts]
-    )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    heading = Text(f"{counts} in {count(len(found.projects), 'project')}", style="bold")
+    return Text(" · ").join([heading, *parts])

@@ -28,9 +28,8 @@ def run(args: argparse.Namespace) -> int:
         return 130
     if sweep.state == Run.State.STOPPED and not sweep.runs.exists():
         raise UserError(sweep.error)
-    groups = list(
-        repository.groups.filter(state__in=Group.LIVE).exclude(decision="").order_by("-urgency", "pk")
-    )
+    decided = repository.groups.filter(state__in=Group.LIVE).exclude(decision="")
+    groups = list(decided.order_by("-urgency", "pk"))
     for group in groups if args.pr else ():
         if (group.decision, group.verdict) == ("accepted", "verified") and group.run and group.run.commit:
             inline.open_pull(group)

@@ -28,21 +28,18 @@ def run(args: argparse.Namespace) -> int:
     from runs.pipeline import inline, repositories
 
     repository = repositories.local_repository(args.path)
+    wish = inline.Wish(args.path, args.package, args.old, args.new)
     with progress(args.verbose) as listener:
-        done = inline.upgrade(
-            repository, inline.Wish(args.path, args.package, args.old, args.new), args.pr, listener
-        )
+        done = inline.upgrade(repository, wish, args.pr, listener)
     if done.state == Run.State.CANCELLED:
         return 130
     group, evidence = Group.objects.get(runs=done), Evidence.objects.filter(run=done).first()
     if evidence and args.pr and done.commit and done.verdict != "failed":
         inline.open_pull(group)
     result = summary(group, inline.leave_branch(group) if evidence else None)
-    reasons = (
-        [*evidence.outcome.verification.reasons, *result["reasons"]] if evidence else done.error.splitlines()
-    )
-    result |= {"verdict": done.verdict or "unverified", "reasons": list(dict.fromkeys(reasons))}
     outcome = evidence.outcome if evidence else None
+    reasons = [*outcome.verification.reasons, *result["reasons"]] if outcome else done.error.splitlines()
+    result |= {"verdict": done.verdict or "unverified", "reasons": list(dict.fromkeys(reasons))}
     if args.json:
         print_json(result | {"dollars": Run.objects.get(pk=done.pk).dollars, "outcome": outcome})
     else:

@@ -173,7 +173,6 @@ def _class(kind: token._TokenType) -> str:
 @lru_cache(maxsize=256)
 def _lexer(name: str) -> Lexer:
     try:
-        lexer = get_lexer_for_filename(name)
+        return get_lexer_for_filename(name)
     except ClassNotFound:
-        lexer = TextLexer()
-    return lexer
+        return TextLexer()

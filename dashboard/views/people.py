@@ -9,9 +9,9 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from dashboard import accounts
+from dashboard import accounts, sso
 from dashboard.admin_forms import InviteForm, PersonForm, TeamSettingsForm, TokenForm
-from dashboard.models import Invitation, SingleSignOn
+from dashboard.models import Invitation
 from dashboard.views import common
 from dashboard.views.common import Request, admin_only
 from dashboard.views.settings import edit, forget
@@ -23,12 +23,11 @@ from runs.models import AuditEntry, Team, User
 def people(request: Request) -> HttpResponse:
     form = InviteForm(common.posted(request))
     path = common.submit(form, lambda values: accounts.invite(request.user, **values))
+    users = User.objects.prefetch_related("teams").order_by("-is_active", "username")
     context = {
         "form": InviteForm() if path else form,
         "link": path and common.absolute(request, path),
-        "page": common.page_of(
-            request, User.objects.prefetch_related("teams").order_by("-is_active", "username")
-        ),
+        "page": common.page_of(request, users),
         "invitations": accounts.open_invitations().order_by("-pk"),
     }
     return render(request, "settings/people.html", context)
@@ -40,11 +39,8 @@ def person(request: Request, pk: int) -> HttpResponse:
     stored = {"role": user.role, "teams": user.teams.all(), "active": user.is_active}
     if "reset" in request.POST:
         link = common.absolute(request, accounts.offer_password_reset(request.user, user))
-        return render(
-            request,
-            "settings/person.html",
-            {"form": PersonForm(initial=stored), "person": user, "link": link},
-        )
+        context = {"form": PersonForm(initial=stored), "person": user, "link": link}
+        return render(request, "settings/person.html", context)
     form = PersonForm(common.posted(request), initial=stored)
     common.submit(form, lambda values: accounts.change_person(request.user, user, **values))
     if form.is_valid():
@@ -61,9 +57,8 @@ def withdraw(request: Request, pk: int) -> HttpResponse:
 
 @admin_only
 def teams(request: Request, pk: int | None = None) -> HttpResponse:
-    form = TeamSettingsForm(
-        common.posted(request), instance=None if pk is None else get_object_or_404(Team, pk=pk)
-    )
+    team = None if pk is None else get_object_or_404(Team, pk=pk)
+    form = TeamSettingsForm(common.posted(request), instance=team)
     rows = Team.objects.only("name").annotate(owned=Count("repositories")).prefetch_related("members")
     return edit(request, form, "teams", rows=rows.order_by("name"))
 
@@ -87,7 +82,7 @@ def account(request: Request) -> HttpResponse:
         return redirect("account")
     context = {
         "form": form,
-        "provider": SingleSignOn.objects.values_list("name", flat=True).first(),
+        "provider": sso.provider_name(),
         "linked": SocialAccount.objects.filter(user=user).exists(),
     }
     return render(request, "settings/account.html", context)

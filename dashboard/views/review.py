@@ -53,11 +53,10 @@ def _offers(group: Group) -> dict[str, bool]:
     bots = pull if pull and group.origin == Group.Origin.BOT and pull.state == "open" else None
     commit = group.run.commit if group.run else ""
     repaired = bool(group.run and group.run.repaired)
+    left_red = bool(bots and bots.checks == "red" and not repaired)
     return {
         "can_approve": bool(commit) and not (bots and commit == bots.head and not repaired),
-        "can_upgrade": not commit
-        or group.verdict == "failed"
-        or bool(bots and bots.checks == "red" and not repaired),
+        "can_upgrade": not commit or group.verdict == "failed" or left_red,
         "can_recreate": bool(bots and (bots.pushed or (bots.conflict and repaired))),
     }
 
@@ -71,7 +70,6 @@ def review(request: Request, pk: int) -> HttpResponse:
     outcome = evidence.outcome if evidence else None
     reasons = list(outcome.verification.reasons or group.reasons[:1]) if outcome else group.reasons
     proofs = outcome.verification.proofs if outcome else ()
-    same = group.updates.filter(name=OuterRef("name"), target=OuterRef("version"))
     updates = list(group.updates.all())
     others = _elsewhere(group, updates)
     context |= {
@@ -80,8 +78,7 @@ def review(request: Request, pk: int) -> HttpResponse:
             for row in updates
         ],
         "history": list(group.runs.order_by("-pk")[:10]),
-        "held": group.state in (Group.State.REJECTED, Group.State.CLOSED)
-        or group.repository.holds.filter(Exists(same), kind=Hold.Kind.SNOOZED).exists(),
+        "held": _is_held(group),
         "reasons": reasons,
         "attention": [line for line in _attention(group, outcome) if line not in reasons],
         "keyless": (group.state, group.verdict) == ("waiting", "failed") and not access.model_access(),
@@ -94,14 +91,19 @@ def review(request: Request, pk: int) -> HttpResponse:
     return render(request, "review/review.html", context)
 
 
+def _is_held(group: Group) -> bool:
+    same = group.updates.filter(name=OuterRef("name"), target=OuterRef("version"))
+    snoozes = group.repository.holds.filter(Exists(same), kind=Hold.Kind.SNOOZED)
+    return group.state in (Group.State.REJECTED, Group.State.CLOSED) or snoozes.exists()
+
+
 def _step(update: Update) -> tuple[str, str, str]:
     return update.ecosystem, update.name, update.target
 
 
 def _elsewhere(group: Group, updates: list[Update]) -> dict[tuple[str, str, str], dict[str, Any]]:
-    alike = Update.objects.filter(
-        name__in={row.name for row in updates}, target__in={row.target for row in updates}
-    )
+    names, targets = {row.name for row in updates}, {row.target for row in updates}
+    alike = Update.objects.filter(name__in=names, target__in=targets)
     rows = track_record(alike.exclude(group__repository=group.repository_id))
     return {(row["ecosystem"], row["name"], row["target"]): row for row in rows}
 
@@ -128,9 +130,8 @@ def _attention(group: Group, outcome: Outcome | None) -> list[str]:
         f"The agent proposes a change to `{change.path}`: {change.reason}" for change in outcome.test_changes
     ]
     ruling = group.reasons if group.decision != Group.Decision.ACCEPTED else []
-    return list(
-        dict.fromkeys(filter(None, [*ruling, outcome.stopped, *outcome.verification.concerns, *changes]))
-    )
+    lines = [*ruling, outcome.stopped, *outcome.verification.concerns, *changes]
+    return list(dict.fromkeys(filter(None, lines)))
 
 
 def _changes(request: Request, evidence: Evidence) -> dict[str, Any]:
@@ -139,10 +140,9 @@ def _changes(request: Request, evidence: Evidence) -> dict[str, Any]:
     files = diffs.files_of(evidence.diff)
     groups: dict[str, list[Shown]] = {"tests": [], "sources": [], "lockfiles": []}
     room = INLINE_LINES
+    kinds = dict.fromkeys(evidence.lockfiles, "lockfiles") | dict.fromkeys(reasons, "tests")
     for file in files:
-        kind = (
-            "tests" if file.path in reasons else "lockfiles" if file.path in evidence.lockfiles else "sources"
-        )
+        kind = kinds.get(file.path, "sources")
         inline = kind != "lockfiles" and room > 0
         room -= min(len(file.lines), diffs.PIECE) if inline else 0
         html = diffs.to_html(file, 0, split) if inline else ""

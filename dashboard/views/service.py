@@ -46,6 +46,5 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return problem(
-        request, 500, "Something broke on our side", "Try again. The server's log has the details."
-    )
+    message = "Try again. The server's log has the details."
+    return problem(request, 500, "Something broke on our side", message)

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Count, Q
+from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -65,7 +65,7 @@ def pause(request: Request, paused: bool) -> HttpResponse:
 def model(request: Request) -> HttpResponse:
     installation = Installation.get()
     context = {
-        "spent": budget.spent(Q(at__gte=budget.month_start())),
+        "spent": budget.spent_this_month(),
         "ceiling": installation.monthly_dollars,
         "overridden": [name for name in ("ANTHROPIC_API_KEY", "GREENBUMP_MODEL") if os.environ.get(name)],
     }
@@ -101,9 +101,8 @@ def disconnect(request: Request, pk: int) -> HttpResponse:
 
 @admin_only
 def registries(request: Request, pk: int | None = None) -> HttpResponse:
-    form = RegistryForm(
-        common.posted(request), instance=None if pk is None else get_object_or_404(Registry, pk=pk)
-    )
+    registry = None if pk is None else get_object_or_404(Registry, pk=pk)
+    form = RegistryForm(common.posted(request), instance=registry)
     return edit(request, form, "registries", rows=Registry.objects.defer("token").order_by("url"))
 
 

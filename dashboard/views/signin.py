@@ -10,7 +10,7 @@ from django.utils.crypto import constant_time_compare
 from jwt import PyJWTError
 
 from dashboard import accounts, sso
-from dashboard.models import SingleSignOn, digest
+from dashboard.models import digest
 from dashboard.views.common import posted, problem, submit
 from runs.models import User
 
@@ -32,16 +32,11 @@ def word_plainly(form: forms.BaseForm) -> None:
             field.label, field.help_text = "The same again", ""
 
 
-def _provider_name() -> str | None:
-    return SingleSignOn.objects.values_list("name", flat=True).first()
-
-
 @login_not_required
 def sign_in(request: HttpRequest) -> HttpResponse:
-    context = {"provider": _provider_name(), "unclaimed": not User.objects.exists()}
-    response: HttpResponse = LoginView.as_view(template_name="signin/login.html", extra_context=context)(
-        request
-    )
+    context = {"provider": sso.provider_name(), "unclaimed": not User.objects.exists()}
+    view = LoginView.as_view(template_name="signin/login.html", extra_context=context)
+    response: HttpResponse = view(request)
     return response
 
 
@@ -50,9 +45,8 @@ def single_sign_on(request: HttpRequest, provider_id: str, returning: bool = Fal
     try:
         response: HttpResponse = (openid.callback if returning else openid.login)(request, provider_id)
     except (OSError, KeyError, PyJWTError):  # It is down, or what answers is no OpenID Connect provider.
-        return sso.turn_away(
-            request, "The sign-in provider gave no usable answer. Ask an admin to check its address."
-        )
+        message = "The sign-in provider gave no usable answer. Ask an admin to check its address."
+        return sso.turn_away(request, message)
     return response
 
 
@@ -92,7 +86,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         return render(request, "signin/join.html", {"form": form, **context})
     request.session[sso.INVITATION] = invitation.pk
     context = {"title": "Join Greenbump", "about": f"{invitation.sender} invited you as {invitation.role}."}
-    return render(request, "signin/join.html", {"form": form, "provider": _provider_name(), **context})
+    return render(request, "signin/join.html", {"form": form, "provider": sso.provider_name(), **context})
 
 
 def _spent(request: HttpRequest) -> HttpResponse:
