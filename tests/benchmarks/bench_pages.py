@@ -12,14 +12,17 @@ import re
 import shutil
 import tempfile
 import time
+from contextlib import contextmanager
+from pathlib import Path
 from statistics import median, quantiles
 from typing import NamedTuple
 
 import aiohttp
-import django
 import httpx
 import psutil
 
+from dashboard.cli.database import open_database
+from dashboard.collector import collect_seldom
 from tests.support.server import chromium, serving
 
 RUNS, DEPENDENCIES, VIEWERS = 50_000, 300, 200
@@ -35,6 +38,16 @@ class Page(NamedTuple):
 
 def p95(values):
     return quantiles(values, n=20, method="inclusive")[-1]
+
+
+@contextmanager
+def installation():
+    """Starts Django as `greenbump serve` does, in a fresh home."""
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(GREENBUMP_HOME=home, GREENBUMP_OSV_URL="off", GREENBUMP_CHANGELOGS="off")
+        collect_seldom()
+        open_database("web")
+        yield Path(home)
 
 
 def plant(size):
@@ -159,13 +172,11 @@ def time_large(server, client, group):
 
 
 def main(args):
-    from django.core.management import call_command
     from django.test import Client
 
     from runs.models import Run
     from tests.support import fleet
 
-    call_command("migrate", verbosity=0)
     client, sizes = Client(headers={"Host": "127.0.0.1"}), []
     for size in args.repositories:
         group = plant(size)
@@ -186,8 +197,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--repositories", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--repeats", type=int, default=25)
-    with tempfile.TemporaryDirectory() as home:
-        os.environ.update(GREENBUMP_HOME=home, GREENBUMP_OSV_URL="off", GREENBUMP_CHANGELOGS="off")
-        os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings.web"
-        django.setup()
-        main(parser.parse_args())
+    args = parser.parse_args()
+    with installation():
+        main(args)
