@@ -140,7 +140,8 @@ def _fixes(advisory: str) -> Iterator[Fix]:
         declaring[tuple(package)].add(project)
     for (which, fixed), projects in affected.items():
         together = not fixed or projects == declaring[which]
-        yield from (Fix(*which, fixed, project) for project in ([None] if together else sorted(projects)))
+        for project in [None] if together else sorted(projects):
+            yield Fix._make((*which, fixed, project))
 
 
 def import_from(

@@ -64,7 +64,7 @@ def get_repository(request: Request, pk: int) -> Repository:
 def configure(request: Request, pk: int, body: schemas.RepositorySettings) -> Repository:
     """Set its team, its base branch and what is done about bots' pull requests."""
     team = team_named(body.team) if body.team else None
-    repositories.configure(request.user, _repository(pk), **body.dict() | {"team": team})
+    repositories.configure(request.user, _repository(pk), team=team, **body.dict(exclude={"team"}))
     return _repository(pk)
 
 

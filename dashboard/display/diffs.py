@@ -173,6 +173,7 @@ def _class(kind: token._TokenType) -> str:
 @lru_cache(maxsize=256)
 def _lexer(name: str) -> Lexer:
     try:
-        return get_lexer_for_filename(name)
+        lexer = get_lexer_for_filename(name)
     except ClassNotFound:
-        return TextLexer()
+        lexer = TextLexer()
+    return lexer

@@ -4,7 +4,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from django.db.models import Case, Count, Max, Min, Q, QuerySet, When
+from django.db.models import Case, Count, Max, Min, Q, QuerySet, Value, When
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
@@ -39,8 +39,8 @@ class Package(NamedTuple):
 def _packages(stamp: object) -> list[Package]:
     """Reads every dependency, so it is kept until a scan ends or a repository comes or goes."""
     counts = Dependency.objects.values_list("name", "ecosystem").order_by("name", "ecosystem")
-    # Counting a column would read it for each row.
-    return list(map(Package._make, counts.annotate(uses=Count("*"), late=Count(1, Q(status="outdated")))))
+    late = Count(Value(1), Q(status="outdated"))  # Counting a column would read it for each row.
+    return list(map(Package._make, counts.annotate(uses=Count("*"), late=late)))
 
 
 def packages(request: Request) -> HttpResponse:
