@@ -34,7 +34,7 @@ Amount = Annotated[float, Field(ge=0, le=100_000)]
 
 def _is_range(text: str) -> str:
     """A rule does not say which ecosystem it is for, so the syntax that they share is what is checked."""
-    if not re.fullmatch(r"(?:[\s,|<>=!~^*-]|v?\d[\w.*+!-]*+|[xX]\b)*+", text):
+    if not re.fullmatch(r"(?>(?:[\s,|<>=!~^*-]|v?\d[\w.*+!-]*+|[xX]\b)*)", text):
         raise ValueError('write a version range such as "<5" or ">=2.1"')
     return text
 

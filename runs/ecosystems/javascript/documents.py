@@ -14,7 +14,7 @@ from runs.errors import UserError
 
 MAX_DEPTH = 200
 TOO_DEEP = f"It is nested more than {MAX_DEPTH} levels deep. Flatten it or exclude it."
-JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[{}\[\]]')
+JSON_TOKEN = re.compile(r'("(?>(?:[^"\\]++|\\.)*)")(\s*:)?|[{}\[\]]')
 
 Keys = tuple[str, ...]
 

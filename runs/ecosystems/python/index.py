@@ -13,7 +13,7 @@ from runs.ecosystems.values import Details, Listing, Release, Request
 
 ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"
 ARCHIVE = re.compile(r"(?i)\.(tar\.(gz|bz2|xz)|tgz|zip)$")
-TAG = re.compile(r"""(?i)<(a|meta)\s((?:[^<>"']|"[^"]*+"|'[^']*+')*+)>""")
+TAG = re.compile(r"""(?i)<(a|meta)\s((?>(?:[^<>"']++|"[^"]*+"|'[^']*+')*))>""")
 ATTRIBUTE = re.compile(r"""([\w-]++)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s"']+))?""")
 
 

@@ -15,7 +15,7 @@ from runs.ecosystems.values import Scope
 
 MANAGERS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
 # Lists of archives are nine tenths of a lockfile, and the TOML parser is slow.
-ARCHIVES = re.compile(r"(?m)^(?:wheels|files) = \[\r?\n(?: +\{.*\n)*+\]|^sdist = \{.*\}")
+ARCHIVES = re.compile(r"(?m)^(?:wheels|files) = \[\r?\n(?>(?: +\{.*\n)*)\]|^sdist = \{.*\}")
 
 
 @dataclass(frozen=True)

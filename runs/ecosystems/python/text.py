@@ -11,7 +11,8 @@ from runs.ecosystems.encoded import NOT_TEXT, Encoded
 MAX_NESTING = 100
 TOO_DEEP = f"The file is nested more than {MAX_NESTING} levels deep. Flatten or exclude it."
 TOML_TOKEN = re.compile(
-    r'''#.*|"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"{3,5}|\'\'\'[\s\S]*?'{3,5}|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+\''''
+    r'''#.*|"""(?>(?:[^"\\]++|\\[\s\S]|"(?!""))*)"{3,5}|\'\'\'[\s\S]*?'{3,5}'''
+    r"""|"(?>(?:[^"\\\n]++|\\.)*)"|'[^'\n]*+\'"""
 )
 TOML_KEY_END = re.compile(r"[ \t]*[=.]")
 PLACE = "\ue000"

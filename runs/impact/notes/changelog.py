@@ -37,7 +37,7 @@ class Span:
             re.escape(name).replace(r"\-", "[-_ ]") for name in (self.name, self.name.split("/")[-1])
         )
         lead = rf"{names}|version|release|rel|changes|what's|new|in|for|\d{{4}}-\d\d-\d\d|<small>|[^\w]|_"
-        found = re.match(rf"(?i)(?:{lead})*+v?{NUMBER}", re.sub(r"(?<=\d)_(?=\d)", ".", title[:200]))
+        found = re.match(rf"(?i)(?>(?:{lead})*)v?{NUMBER}", re.sub(r"(?<=\d)_(?=\d)", ".", title[:200]))
         return found[1] if found else None
 
 
