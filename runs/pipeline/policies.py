@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache, lru_cache
+from functools import cache
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -29,7 +29,6 @@ PREVIEWED = (
     *("current", "base", "patch", "minor", "next_major", "target", "published"),
 )
 Sightings = dict[str, dict[str, datetime]]  # By a package's name, and then by key.
-_matches = lru_cache(maxsize=2**15)(policy.matches)  # A fleet repeats the same names.
 
 
 @dataclass(frozen=True)
@@ -145,7 +144,7 @@ def _at_stake(rows: list[Any], old: Policy, new: Policy, sightings: Sightings) -
     """
     names = {row.name for row in rows}
     patterns = _patterns_changed(old, new)
-    found = {name for name in names if any(_matches(pattern, name) for pattern in patterns)}
+    found = {name for name in names if any(policy.matches(pattern, name) for pattern in patterns)}
     if old.cooldown_days != new.cooldown_days:
         since = timezone.now() - timedelta(days=max(old.cooldown_days, new.cooldown_days))
         found |= {row.name for row in rows if row.name in sightings or (row.published or since) > since}

@@ -39,13 +39,25 @@ def holds_of(repository: Repository) -> list[values.Hold]:
 
 def hold(group: Group, kind: str, reason: str, **fields: Any) -> None:
     """Remembers a person's no for each of the group's updates."""
-    exposures = models.Exposure.objects.filter(dependency__repository=group.repository)
-    for row in group.updates.all():
-        known = list(exposures.filter(dependency__name=row.name).values_list("advisory", flat=True))
-        which: dict[str, Any] = {"ecosystem": row.ecosystem, "name": row.name, "version": row.target}
-        group.repository.holds.update_or_create(
-            **which, defaults={"kind": kind, "reason": reason, "advisories": known, **fields}
+    repository, keys = group.repository, ("ecosystem", "name", "version")
+    held = set(group.updates.values_list("ecosystem", "name", "target"))
+    names = [name for _, name, _ in held]
+    exposed = models.Exposure.objects.filter(dependency__repository=repository, dependency__name__in=names)
+    known = list(exposed.values_list("dependency__name", "advisory"))
+    earlier = repository.holds.filter(name__in=names).values_list("pk", *keys)
+    if replaced := [pk for pk, *which in earlier if tuple(which) in held]:
+        repository.holds.filter(pk__in=replaced).delete()
+    models.Hold.objects.bulk_create(
+        models.Hold(
+            repository=repository,
+            **dict(zip(keys, which, strict=True)),
+            kind=kind,
+            reason=reason,
+            advisories=[advisory for name, advisory in known if name == which[1]],
+            **fields,
         )
+        for which in sorted(held)
+    )
 
 
 @transaction.atomic

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import cache, cached_property, lru_cache
 from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
@@ -125,12 +126,21 @@ class Policy(ProjectRules):
     @field_validator("timezone")
     @classmethod
     def _is_timezone(cls, value: str) -> str:
-        if value not in available_timezones():
+        if value not in _timezones():
             raise ValueError('write a zone such as "Europe/Berlin"')
         return value
 
     def source(self, key: str, entry: BaseModel | None = None) -> str:
         """The layer that set a dotted key, or that holds one entry of a list."""
+        if (key, entry) not in self._sources:  # A rule for every package is asked about each release.
+            self._sources[key, entry] = self._find_source(key, entry)
+        return self._sources[key, entry]
+
+    @cached_property
+    def _sources(self) -> dict[tuple[str, BaseModel | None], str]:
+        return {}
+
+    def _find_source(self, key: str, entry: BaseModel | None) -> str:
         for name, layer in reversed(self._layers):
             value: Any = layer
             for part in key.split(".", 1):
@@ -145,6 +155,10 @@ class Policy(ProjectRules):
         return Overrides(**merge(shared, own.get(folder, ProjectRules()).model_dump(exclude_unset=True)))
 
 
+_timezones = cache(available_timezones)  # It walks the zone files.
+
+
+@lru_cache(maxsize=2**16)
 def matches(pattern: str, name: str) -> bool:
     """Package patterns are globs that overlook case, and the difference between -, _ and a dot."""
     plain = str.maketrans("_.", "--")
