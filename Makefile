@@ -11,7 +11,7 @@ run: .venv/installed
 	greenbump serve $(ARGS)
 
 test: .venv/installed
-	@scripts/need bubblewrap chromium node npm postgres redis
+	@scripts/need bubblewrap chromium curl node npm postgres redis
 	pytest -n auto --dist worksteal $(ARGS)
 
 lint: .venv/installed
@@ -21,7 +21,7 @@ lint: .venv/installed
 	lint-imports
 
 bench: .venv/installed
-	@scripts/need bubblewrap chromium node npm
+	@scripts/need bubblewrap chromium curl node npm
 	for script in tests/benchmarks/bench_*.py; do python -m tests.benchmarks.$$(basename $$script .py) || exit; done
 
 # Pins hold no URLs, so they work behind any mirror.

@@ -19,6 +19,7 @@ from runs.workspace import ENV, TREE, Tools, Workspace
 from sandbox.values import Mount
 
 PROBE = "/greenbump/probe"
+NODE_PROBE = "node_modules/greenbump-probe"  # Vite 6 loads nothing else from outside the project.
 SOURCES = Path(__file__).parent / "probes"
 # Unlike PYTHONPATH, a .pth file survives scripts that set the path and tests that clear the environment.
 STARTER = (
@@ -72,9 +73,9 @@ def _lay_python(folder: Path, space: Workspace, environment: Environment, reques
 
 
 def _lay_node(folder: Path, environment: Environment, request: object) -> Tools:
-    shutil.copytree(SOURCES / "node", folder / "node")
+    shutil.copytree(SOURCES / "node", folder / NODE_PROBE)
     (folder / "request.json").write_text(json.dumps(request))
-    preload = f"--require {PROBE}/node/boot.cjs"
+    preload = f"--require {PROBE}/{NODE_PROBE}/boot.cjs"
     # Scripts often set NODE_OPTIONS for themselves, so `node` on the PATH puts the probe back.
     (folder / "bin").mkdir()
     (folder / "bin/node").write_text(

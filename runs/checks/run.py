@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from runs.checks.findings import findings, tap_results
-from runs.checks.probing import PROBE, lay_probe
+from runs.checks.probing import NODE_PROBE, PROBE, lay_probe
 from runs.checks.records import Records, numbered
 from runs.checks.shell import Line, split, values_of
 from runs.checks.values import Check, CheckResult, Plan, Watch
@@ -75,7 +75,11 @@ def _rules(space: Workspace, plan: Plan, tools: Tools, lines: list[Line]) -> tup
             listed = space.check(argv, folder, tools | Tools(line.env), command)
             return tuple(sorted(re.findall(r"\((\w+)\),", listed.output))) or None
         if line.words[0] == "eslint":
-            argv = ("node", f"{PROBE}/node/eslint-rules.cjs", *values_of(line.words, "-c|--config")[:1])
+            argv = (
+                "node",
+                f"{PROBE}/{NODE_PROBE}/eslint-rules.cjs",
+                *values_of(line.words, "-c|--config")[:1],
+            )
             listed = space.check(argv, folder, tools | Tools(line.env), "eslint --print-config")
             return tuple(sorted(re.findall(r"^rule (.*)", listed.output, re.M))) if listed.ok else None
     return None

@@ -158,6 +158,6 @@ def test_lines_of_typescript_are_found_through_the_source_map(bench):
 def test_watching_a_line_leaves_the_files_other_functions_free_to_be_optimised(bench):
     script = 'function hot(n) { return n + 1; }\nfunction cold() { require("acme").parse("1"); }\n'
     script += "%PrepareFunctionForOptimization(hot); hot(1); %OptimizeFunctionOnNextCall(hot); hot(2);\n"
-    script += "console.log(%ActiveTierIsTurbofan(hot));"
+    script += "console.log(Boolean(%GetOptimizationStatus(hot) & 16));"  # The bit for optimised code.
     result = bench.run("node --allow-natives-syntax a.js", {"a.js": script}, {("a.js", 2)})
     assert result.output == "true\n"

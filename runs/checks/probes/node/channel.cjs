@@ -6,8 +6,8 @@ const { fileURLToPath } = require("url");
 const { threadId } = require("worker_threads");
 
 const CHUNK = 4000; // A pipe keeps writes of up to 4,096 bytes in one piece.
-const pipe = join(__dirname, "../results");
-const request = JSON.parse(readFileSync(join(__dirname, "../request.json"), "utf8"));
+const pipe = join(__dirname, "../../results");
+const request = JSON.parse(readFileSync(join(__dirname, "../../request.json"), "utf8"));
 const { stringify } = JSON;
 const said = new Set();
 let serial = 0;

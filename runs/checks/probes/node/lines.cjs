@@ -46,7 +46,8 @@ function parsed({ scriptId, url, sourceMapURL, isModule }) {
   if (isModule) {
     // Its first statement runs once its imports have loaded.
     const start = { scriptId, lineNumber: 0, columnNumber: 0 };
-    const [first] = post("Debugger.getPossibleBreakpoints", { start, restrictToFunction: true }).locations || [];
+    const found = post("Debugger.getPossibleBreakpoints", { start, restrictToFunction: true }).locations || [];
+    const first = found[parseInt(process.versions.node) < 20 ? 1 : 0]; // Older ones list a step before the imports.
     if (first) stopAt(first, []);
   }
 }
