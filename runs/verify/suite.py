@@ -85,7 +85,7 @@ def _breakage(pair: Pair) -> str:
 
 def headline(message: str) -> str:
     """The line of a traceback that names the error."""
-    rows = [row.strip() for row in message.splitlines() if row.strip()]
+    rows = [row for row in map(str.strip, message.splitlines()) if row and not row.startswith("at ")]
     marked = [row[1:].strip() for row in rows if row.startswith("E ")]
     named = [
         row for row in marked or rows if row.partition(":")[0].split(" [")[0].endswith(("Error", "Exception"))

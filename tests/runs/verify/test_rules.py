@@ -172,3 +172,10 @@ def test_changed_terms_are_concerns(old, new, supported, policy, words):
         )
     ]
     assert [words in text for text in found] == ([True] if words else [])
+
+
+def test_a_headline_is_the_errors_own_words_and_never_a_frame():
+    assert (
+        suite.headline("Error:\n  the sum is wrong\n    at total (app.js:1:1)") == "Error: the sum is wrong"
+    )
+    assert suite.headline("Error:\n    at total (app.js:1:1)") == "Error:"
