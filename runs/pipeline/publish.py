@@ -8,7 +8,6 @@ from django.utils import timezone
 from runs.ecosystems import catalog
 from runs.errors import UserError
 from runs.forges import values
-from runs.forges.description import describe
 from runs.forges.git import GitError, Remote
 from runs.forges.mirror import BranchMoved
 from runs.models import Group, Hold, Job, PullRequest, Repository, Run
@@ -125,6 +124,8 @@ def release(repository: Repository) -> None:
 
 
 def description(group: Group, run: Run, pushed: bool = True) -> str:
+    from runs.forges.description import describe  # Markdown is slow to import, and a sweep needs none.
+
     link = f"{settings.PUBLIC_URL}/groups/{group.pk}/" if settings.PUBLIC_URL else ""
     return describe(run.evidence.outcome, link, sum(group.runs.values_list("dollars", flat=True)), pushed)
 

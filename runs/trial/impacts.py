@@ -15,6 +15,7 @@ from runs.verify.privacy import declaration, is_public
 
 
 def impacts(bench: Bench, seen: Observation, notes: bool) -> tuple[Impact, ...]:
+    """From the installed files alone, so it need not wait for the checks."""
     names = dict.fromkeys([*(update.name for update in seen.updates), *(use.package for use in seen.uses)])
     steps = [step for name in names if (step := _step(seen, name))]
     with ThreadPoolExecutor(8) as pool:  # Most of the time goes to waiting for release notes.
@@ -44,9 +45,12 @@ def _step(seen: Observation, name: str) -> tuple[Installed, Installed] | None:
 def _impact(bench: Bench, seen: Observation, old: Installed, new: Installed, notes: bool) -> Impact:
     uses = [use for use in seen.uses if use.package == new.name]
     private = not is_public(bench.lookup, declaration(seen.project, new.name))
-    found = assess(
+    return assess(
         uses, seen.project.ecosystem, old, new, home() / "cache/impact", notes=notes, private=private
     )
+
+
+def with_trace(found: Impact, seen: Observation) -> Impact:
     if not any(pair.is_test for pair in seen.pairs):
         return found
     reached = {line for pair in seen.pairs for line in pair.trace.lines}
@@ -56,7 +60,7 @@ def _impact(bench: Bench, seen: Observation, old: Installed, new: Installed, not
         replace(item, tested=(item.use.file, item.use.line) in reached or otherwise)
         for item in found.affected
     ]
-    places = tuple({f"{use.file}:{use.line}:" for use in uses})
+    places = tuple({f"{use.file}:{use.line}:" for use in seen.uses if use.package == found.package})
     warnings = (
         warning for pair in seen.pairs for warning in _new_warnings(pair.before.trace, pair.after.trace)
     )

@@ -1,6 +1,7 @@
 """Installs one project afresh at a commit, runs its checks, and sets them beside the baseline."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -14,7 +15,7 @@ from runs.trial import flakes, looks
 from runs.trial.baseline import baseline, build
 from runs.trial.bench import Bench, Ground, Key
 from runs.trial.draft import Draft, file_changes
-from runs.trial.impacts import impacts, supported_runtimes
+from runs.trial.impacts import impacts, supported_runtimes, with_trace
 from runs.trial.runner import Runner
 from runs.verify.edits import Edit, call_sites, functions
 from runs.verify.facts import Observation, Pair, passing
@@ -39,14 +40,17 @@ def observe(bench: Bench, draft: Draft, place: Key, depth: Depth) -> Observation
     laid, repaired = draft.grounds[place], draft.commit != draft.bumped
     with bench.source.checkout(draft.commit) as checkout:
         space = bench.workspace(checkout)
-        laid.built.result()  # Waiting for the base's install spares downloading everything twice.
+        if laid.setup.project.ecosystem != "python":  # Only uv shares a download between two installs.
+            laid.built.result()
         environment = build(space, laid.setup, draft.pins[place])
         seen = _installed(bench, draft, laid, checkout, environment)
         altered = _edits(bench, draft, seen) if repaired and depth.focus is None else []
         runner = Runner(space, environment, laid.setup.plan, _watch(draft, seen.new, seen.uses, altered))
-        base, pairs = Runner.at_base(bench, laid), _pairs(bench, draft, laid, runner, depth)
+        with ThreadPoolExecutor(1) as pool:
+            assessed = pool.submit(impacts, bench, seen, notes=depth.focus is None)
+            base, pairs = Runner.at_base(bench, laid), _pairs(bench, draft, laid, runner, depth)
         seen = replace(seen, pairs=pairs, unreached=looks.unreached(base, altered, pairs))
-        found = impacts(bench, seen, notes=depth.focus is None)
+        found = tuple(with_trace(impact, seen) for impact in assessed.result())
         if depth.reruns and not repaired:
             found = looks.with_reach(base, found, pairs)
         seen = replace(seen, impacts=found, supported=supported_runtimes(bench, laid))
