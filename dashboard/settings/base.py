@@ -4,14 +4,11 @@ import hashlib
 from urllib.parse import unquote, urlsplit
 
 import dj_database_url
-import django_stubs_ext
 
 from dashboard.keys import load_keys
 from dashboard.settings import environment
 from runs import logs
 from runs.home import home
-
-django_stubs_ext.monkeypatch()
 
 ENCRYPTION_KEYS = load_keys()
 SECRET_KEY, *SECRET_KEY_FALLBACKS = [

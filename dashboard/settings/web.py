@@ -2,8 +2,12 @@
 
 from urllib.parse import urlsplit
 
+import django_stubs_ext
+
 from dashboard.settings.base import *  # noqa: F403
 from dashboard.settings.base import INSTALLED_APPS, PUBLIC_URL, REDIS_URL
+
+django_stubs_ext.monkeypatch()  # It imports much of Django, which commands and workers do without.
 
 INSTALLED_APPS = [
     "dashboard",

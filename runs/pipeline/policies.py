@@ -9,7 +9,6 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-import tomlkit
 from django.db import transaction
 from django.utils import timezone
 
@@ -82,6 +81,8 @@ def save_policy(user: User | None, repository: Repository | None, text: str) -> 
 
 def extend_policy(user: User | None, repository: Repository, text: str) -> None:
     """Adds settings to the repository's own, keeping its comments."""
+    import tomlkit  # Slow to import, and a sweep does without it.
+
     policy.parse(text, "the new settings")
     document, own = tomlkit.parse(repository.policy), tomllib.loads(repository.policy)
     for name, value in policy.merge(own, tomllib.loads(text)).items():
