@@ -17,7 +17,7 @@ def _cipher() -> MultiFernet:
     return MultiFernet([Fernet(key) for key in settings.ENCRYPTION_KEYS])
 
 
-class SecretField(models.TextField):  # type: ignore[type-arg]
+class SecretField(models.TextField):
     """Text that the database only ever sees encrypted."""
 
     def get_prep_value(self, value: object) -> str:
